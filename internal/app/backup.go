@@ -39,6 +39,9 @@ func (h Holdings) Backup(ctx context.Context, to string) error {
 	if _, err := os.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
 		return proof.Errorf(proof.Usage, proof.CodeBadUsage, "%s exists: a backup goes to a new folder", to)
 	}
+	if err := checkFormat(h.Data); err != nil {
+		return err
+	}
 	key, err := os.ReadFile(h.keyFile())
 	if err != nil {
 		return proof.Errorf(proof.Usage, proof.CodeBadKey, "cannot read the hub's key, which --data or --key locates: %w", err)
@@ -56,7 +59,7 @@ func (h Holdings) Backup(ctx context.Context, to string) error {
 	err = h.withDatabase(ctx, func(database string) error {
 		return postgres.Dump(ctx, h.cluster(), database, filepath.Join(staging, dumpFile))
 	})
-	if err = cmp.Or(err, renameio.WriteFile(filepath.Join(staging, HubKeyFile), key, 0o600)); err != nil {
+	if err = cmp.Or(err, renameio.WriteFile(filepath.Join(staging, HubKeyFile), key, 0o600), markFormat(staging)); err != nil {
 		return err
 	}
 	return os.Rename(staging, to)
@@ -64,6 +67,9 @@ func (h Holdings) Backup(ctx context.Context, to string) error {
 
 // Restore fills an empty database from a backup, and puts the key in place. It overwrites nothing.
 func (h Holdings) Restore(ctx context.Context, from string) error {
+	if err := checkFormat(from); err != nil {
+		return err
+	}
 	key, keyErr := os.ReadFile(filepath.Join(from, HubKeyFile))
 	_, dumpErr := os.Stat(filepath.Join(from, dumpFile))
 	if err := cmp.Or(keyErr, dumpErr); err != nil {

@@ -38,6 +38,13 @@ func claim(dir string) (*folder, error) {
 	case !locked:
 		return nil, proof.Errorf(proof.Usage, proof.CodeAlreadyRunning, "another Assay is already running on %s: stop it, or give this one another --data", dir)
 	}
+	if err = checkFormat(dir); err == nil {
+		err = markFormat(dir)
+	}
+	if err != nil {
+		f.release()
+		return nil, err
+	}
 	return f, nil
 }
 

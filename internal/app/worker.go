@@ -62,6 +62,9 @@ func Worker(ctx context.Context, o WorkerOptions) error {
 
 // OpenRunner returns the runner of a worker's folder, once its sandbox has passed the self-test.
 func OpenRunner(ctx context.Context, workerDir, toolchains string) (*runner.Runner, error) {
+	if err := checkFormat(workerDir); err != nil {
+		return nil, err
+	}
 	r, err := runner.New(ctx, runner.Config{Dir: filepath.Join(workerDir, "runner"), Toolchains: toolchains})
 	if err != nil {
 		return nil, err

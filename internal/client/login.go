@@ -22,6 +22,14 @@ type Login struct {
 	Token string `json:"token"`
 }
 
+const loginVersion = 1
+
+// savedLogin is a login's file. The first release wrote no version.
+type savedLogin struct {
+	Version int `json:"version"`
+	Login
+}
+
 // StateDir is where Assay keeps what it must not lose, unless a flag says otherwise.
 func StateDir() string {
 	home, _ := os.UserHomeDir() // Without a home the folder is relative, and the error comes when it is used.
@@ -42,22 +50,26 @@ func (l Login) Save(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, proof.Encode(l), 0o600)
+	return renameio.WriteFile(path, proof.Encode(savedLogin{loginVersion, l}), 0o600)
 }
 
 // LoadLogin reads a login. A missing file is an empty login.
-func LoadLogin(path string) (login Login, _ error) {
+func LoadLogin(path string) (Login, error) {
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return login, nil
+		return Login{}, nil
 	}
+	var saved savedLogin
 	if err == nil {
-		err = json.Unmarshal(content, &login)
+		err = json.Unmarshal(content, &saved)
+	}
+	if err := proof.CheckFormat(path, saved.Version, loginVersion); err != nil {
+		return Login{}, err
 	}
 	if err != nil {
-		return login, proof.Errorf(proof.Usage, proof.CodeBadUsage, "cannot read %s: %w", path, err)
+		return Login{}, proof.Errorf(proof.Usage, proof.CodeBadUsage, "cannot read %s: %w", path, err)
 	}
-	return login, nil
+	return saved.Login, nil
 }
 
 // Discover finds the hub and a token: in ASSAY_HUB and ASSAY_TOKEN, the saved

@@ -55,6 +55,8 @@ const (
 const (
 	CodeAlreadyRunning      Code = "already_running"
 	CodePostgresMissing     Code = "postgres_missing"
+	CodePostgresVersion     Code = "postgres_version"
+	CodeFormatTooNew        Code = "format_too_new"
 	CodeDatabaseUnreachable Code = "database_unreachable"
 	CodeDatabaseTooNew      Code = "database_too_new"
 	CodeNATSUnreachable     Code = "nats_unreachable"

@@ -45,6 +45,9 @@ func Start(ctx context.Context, dir string) (_ *Server, err error) {
 	if s.bin, err = findPrograms(s.data()); err != nil {
 		return nil, err
 	}
+	if err := s.checkVersion(ctx); err != nil {
+		return nil, err
+	}
 	if err := s.evictPrevious(ctx); err != nil {
 		return nil, err
 	}
