@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/assay/assay/internal/app/postgres"
+	"github.com/assay/assay/internal/testenv"
 )
 
 // SQL runs statements on the database of an `assay up`, as someone with access to its folder could.
@@ -20,4 +23,12 @@ func (h *Hub) SQL(t testing.TB, statements string, args ...any) {
 	defer conn.Close(t.Context())
 	_, err = conn.Exec(t.Context(), statements, args...)
 	Must(t, err)
+}
+
+// NeedPostgres skips the test if PostgreSQL is not installed.
+func NeedPostgres(t testing.TB) {
+	t.Helper()
+	if _, err := postgres.Programs(); err != nil {
+		testenv.Unavailable(t, err.Error())
+	}
 }

@@ -37,6 +37,14 @@ func Up(t testing.TB, flags ...string) *Hub {
 // Serve starts a hub with any command line, and stops it with the test.
 func Serve(t testing.TB, args ...string) *Hub {
 	t.Helper()
+	h := Unstarted(t, args...)
+	h.Start(t)
+	return h
+}
+
+// Unstarted is a hub whose data folder the test fills before it calls Start.
+func Unstarted(t testing.TB, args ...string) *Hub {
+	t.Helper()
 	h := newHub(t, testenv.SandboxDir(t), args)
 	t.Cleanup(func() {
 		if h.Process == nil {
@@ -46,12 +54,12 @@ func Serve(t testing.TB, args ...string) *Hub {
 			t.Logf("the hub's log:\n%s", h.Log())
 		}
 	})
-	h.Start(t)
 	return h
 }
 
 func newHub(t testing.TB, dir string, args []string) *Hub {
 	t.Helper()
+	NeedPostgres(t)
 	return &Hub{Data: filepath.Join(dir, "data"), URL: "http://127.0.0.1:0", Env: Env(t, dir), args: args}
 }
 
@@ -63,9 +71,7 @@ func (h *Hub) Start(t testing.TB) {
 	cmd.Env = h.Env
 	h.Process = Spawn(t, cmd)
 	Eventually(t, "the hub is ready", func() bool { return h.Exited() || strings.Contains(h.Log(), "Assay is ready") })
-	if h.Exited() && strings.Contains(h.Log(), "postgres_missing") {
-		testenv.Unavailable(t, "PostgreSQL is not installed")
-	} else if h.Exited() {
+	if h.Exited() {
 		t.Fatalf("the hub did not start:\n%s", h.Log())
 	}
 	if h.Client != nil {

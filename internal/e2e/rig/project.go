@@ -69,6 +69,12 @@ func (h *Hub) Unregistered(t testing.TB, files Files) *Project {
 	return p
 }
 
+// Clone is a project for a repository that the hub already has. The test audits it itself.
+func (h *Hub) Clone(t testing.TB, name, remote string) *Project {
+	t.Helper()
+	return &Project{Repo: gittest.Clone(t, remote), Name: name, Remote: remote, Hub: h, Env: slices.Clone(h.Env), t: t}
+}
+
 // Assay runs a command in the clone.
 func (p *Project) Assay(args ...string) Output {
 	p.t.Helper()
