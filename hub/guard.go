@@ -65,7 +65,7 @@ func guardOf(tree *proof.Snapshot) proof.Digest {
 }
 
 func (r ruling) request(id proof.ChangeID) proof.Reason {
-	return proof.Reasonf(proof.CodeApprovalRequired, "it edits %s, which decides how changes are judged: an operator must run `assay approve %d`", some(r.guarded), id)
+	return proof.Reasonf(proof.CodeApprovalRequired, "it edits %s, which decides how changes are judged: an operator must run `assay approve %d`", proof.Some(r.guarded, 3), id)
 }
 
 // approved reports whether an operator has approved what the guard names. An empty guard needs nobody.
@@ -75,13 +75,4 @@ func (b *branch) approved(ctx context.Context, id proof.ChangeID, guard proof.Di
 	}
 	approvals, err := b.store.Approvals(ctx, id)
 	return slices.ContainsFunc(approvals, func(a store.Approval) bool { return a.Guard == guard }), err
-}
-
-// some names the first few and counts the rest.
-func some(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }

@@ -213,7 +213,7 @@ func (p *pass) enqueue(ctx context.Context, change store.Change, verdict attest.
 		change.Review.Guard = proof.DigestParts(lost...)
 		if !slices.ContainsFunc(approvals, func(a store.Approval) bool { return a.Guard == change.Review.Guard }) {
 			return p.move(ctx, change, wire.AwaitingApproval, proof.Reasonf(proof.CodeApprovalRequired,
-				"it removes or skips %s: an operator must run `assay approve %d`", some(lost), change.ID))
+				"it removes or skips %s: an operator must run `assay approve %d`", proof.Some(lost, 3), change.ID))
 		}
 	}
 	change.Review.Guard = ""

@@ -71,7 +71,7 @@ func (p *pass) planSanity(ctx context.Context, m *mirror, row store.Branch, chan
 		return cmp.Or(err, p.move(ctx, change, wire.AwaitingApproval, ruling.request(change.ID)))
 	}
 	if ruling.guard != "" {
-		change.Review.Widen = proof.Reasonf(proof.CodeContractChanged, "the change edits %s, so everything runs under its own contract", some(ruling.guarded))
+		change.Review.Widen = proof.Reasonf(proof.CodeContractChanged, "the change edits %s, so everything runs under its own contract", proof.Some(ruling.guarded, 3))
 	}
 	messages, err := m.Messages(ctx, string(change.Commit), "^"+string(base), "--")
 	if err != nil {

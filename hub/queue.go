@@ -237,11 +237,7 @@ func movedPlaces(w *world, places []mergequeue.Place) (moved []wire.Change) {
 }
 
 func setRed(ctx context.Context, tx *store.Tx, row store.Branch, red []proof.Unit) error {
-	names := make([]string, len(red))
-	for i, unit := range red {
-		names[i] = unit.String()
-	}
-	event := wire.Event{Kind: wire.EventMainRed, Repo: row.Repo, Reason: proof.Reasonf(proof.CodeMainIsRed, "%s fails with no change: %s", row.Name, some(names))}
+	event := wire.Event{Kind: wire.EventMainRed, Repo: row.Repo, Reason: proof.Reasonf(proof.CodeMainIsRed, "%s fails with no change: %s", row.Name, proof.Some(red, 3))}
 	if len(red) == 0 {
 		event = wire.Event{Kind: wire.EventMainGreen, Repo: row.Repo, Reason: proof.Reasonf("", "%s is no longer red", row.Name)}
 	}

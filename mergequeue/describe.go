@@ -1,7 +1,6 @@
 package mergequeue
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -106,10 +105,4 @@ func dependencyReason(on proof.ChangeID) proof.Reason {
 	return proof.Reasonf(proof.CodeWaitingDependency, "waits for change %s, which it depends on", on)
 }
 
-func nameUnits(units []proof.Unit) string {
-	const named = 3
-	if len(units) > named {
-		return fmt.Sprintf("%s and %d more", joined(units[:named]), len(units)-named)
-	}
-	return joined(units)
-}
+func nameUnits(units []proof.Unit) string { return proof.Some(units, 3) }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/assay/assay/internal/proof"
 )
@@ -63,13 +62,5 @@ func nameChanges(ids []proof.ChangeID) string {
 	if len(ids) == 1 {
 		return "change " + ids[0].String()
 	}
-	return "changes " + joined(ids)
-}
-
-func joined[T fmt.Stringer](items []T) string {
-	names := make([]string, len(items))
-	for i, item := range items {
-		names[i] = item.String()
-	}
-	return strings.Join(names, ", ")
+	return "changes " + proof.Some(ids, len(ids))
 }

@@ -140,12 +140,7 @@ func unreadable(err error) proof.Reason {
 }
 
 // naming says "a", or "a and 3 more".
-func naming(paths []string) string {
-	if len(paths) == 1 {
-		return paths[0]
-	}
-	return paths[0] + " and " + strconv.Itoa(len(paths)-1) + " more"
-}
+func naming(paths []string) string { return proof.Some(paths, 1) }
 
 func filter(paths []string, keep func(string) bool) []string {
 	var kept []string

@@ -73,3 +73,12 @@ func TestChangedSeesContentModesAndBothNamesOfARename(t *testing.T) {
 		t.Errorf("got %v and %v", Changed(base, head), Changed(head, base))
 	}
 }
+
+func TestSomeNamesTheFirstFewAndCountsTheRest(t *testing.T) {
+	t.Parallel()
+	for most, want := range map[int]string{1: "7 and 2 more", 2: "7, 8 and 1 more", 3: "7, 8, 9", 4: "7, 8, 9"} {
+		if got := Some([]ChangeID{7, 8, 9}, most); got != want {
+			t.Errorf("at most %d: got %q, want %q", most, got, want)
+		}
+	}
+}

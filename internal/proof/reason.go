@@ -3,6 +3,7 @@ package proof
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Code is the stable name of a refusal, a wait or a choice. Each stage lists
@@ -18,6 +19,18 @@ type Reason struct {
 // Reasonf formats a reason.
 func Reasonf(code Code, format string, args ...any) Reason {
 	return Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Some names the first few items for a reason's sentence, and counts the rest.
+func Some[T any](items []T, most int) string {
+	names := make([]string, min(len(items), most))
+	for i := range names {
+		names[i] = fmt.Sprint(items[i])
+	}
+	if more := len(items) - len(names); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
+	}
+	return strings.Join(names, ", ")
 }
 
 // Class says whose move it is after an error. Its value is the CLI's exit code.

@@ -73,7 +73,7 @@ func (l *Live) status() string {
 	for i, unit := range l.running {
 		names[i] = unit.String()
 	}
-	return fmt.Sprintf("  %s, %d done; running %s", time.Since(l.began).Round(time.Second), l.done, Some(names, 4))
+	return fmt.Sprintf("  %s, %d done; running %s", time.Since(l.began).Round(time.Second), l.done, proof.Some(names, 4))
 }
 
 // Started notes that a unit is running.

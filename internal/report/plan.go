@@ -27,7 +27,7 @@ func (p *Printer) Plan(plan proof.Plan) {
 		p.Line("  Effects: %s", strings.Join(plan.Effects, ", "))
 	}
 	if len(plan.RemovedTests) > 0 {
-		p.Line("  %s %s", Warn("Removed tests:"), Some(plan.RemovedTests, namesShown))
+		p.Line("  %s %s", Warn("Removed tests:"), proof.Some(plan.RemovedTests, namesShown))
 	}
 	if len(plan.Steps) == 0 {
 		return
@@ -46,7 +46,7 @@ func extent(step proof.Step) string {
 	case step.CompileOnly:
 		text = "compile only"
 	case len(step.Only) > 0:
-		text = Some(step.Only, 3)
+		text = proof.Some(step.Only, 3)
 	case step.Name == proof.Rest:
 		text = "all other tests"
 	}

@@ -2,10 +2,8 @@ package land
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/assay/assay/internal/proof"
 )
@@ -74,15 +72,11 @@ const maxNamedFiles = 10
 
 // nameFiles lists paths for a sentence, quoting any that could disturb a terminal.
 func nameFiles(files []string) string {
-	var names []string
-	for _, file := range files[:min(len(files), maxNamedFiles)] {
+	names := slices.Clone(files)
+	for i, file := range names {
 		if quoted := strconv.Quote(file); quoted != `"`+file+`"` {
-			file = quoted
+			names[i] = quoted
 		}
-		names = append(names, file)
 	}
-	if more := len(files) - len(names); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), more)
-	}
-	return strings.Join(names, ", ")
+	return proof.Some(names, maxNamedFiles)
 }
