@@ -17,6 +17,7 @@ import (
 
 	"github.com/assay/assay/attest"
 	"github.com/assay/assay/hub/store"
+	"github.com/assay/assay/internal/git"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
 )
@@ -61,6 +62,9 @@ type Hub struct {
 
 // New registers the hub's key and starts admitting workers to NATS.
 func New(ctx context.Context, config Config) (*Hub, error) {
+	if _, err := git.Version(ctx); err != nil {
+		return nil, err
+	}
 	h := &Hub{config: config, store: config.Store, log: config.Log, cache: newCache(), desk: newDesk(config)}
 	err := h.store.Update(ctx, func(tx *store.Tx) error {
 		return tx.AddKey(ctx, describeKey(config.Key.Public(), proof.RoleHub, ""))

@@ -10,8 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/assay/assay/internal/app/postgres"
@@ -73,23 +71,12 @@ func Machine(ctx context.Context, dir, cacheDir string) []Check {
 	return append(checks, found("tools", OK, "the sandbox has all that the contract names"))
 }
 
-// oldestGit is the first with `git merge-tree --write-tree`.
-var oldestGit = []int{2, 38}
-
 func checkGit(ctx context.Context) Check {
-	out, err := exec.CommandContext(ctx, "git", "version").Output()
-	version := make([]int, 2)
-	if err == nil {
-		_, err = fmt.Sscanf(string(out), "git version %d.%d", &version[0], &version[1])
+	version, err := git.Version(ctx)
+	if err != nil {
+		return found("git", Failed, "%v", err)
 	}
-	switch said := strings.TrimSpace(string(out)); {
-	case err != nil:
-		return found("git", Failed, "git does not run (%v): install it", err)
-	case slices.Compare(version, oldestGit) < 0:
-		return found("git", Failed, "%s is too old: install %d.%d or later", said, oldestGit[0], oldestGit[1])
-	default:
-		return found("git", OK, "%s", said)
-	}
+	return found("git", OK, "%s", version)
 }
 
 func checkPostgres() Check {

@@ -27,6 +27,7 @@ const (
 	CodeApprovalRequired Code = "approval_required"
 	CodeAwaitingBranch   Code = "awaiting_branch"
 	CodeAwaitingFinalize Code = "awaiting_finalize"
+	CodeMainIsBroken     Code = "main_is_broken"
 	CodeApproved         Code = "approved"
 	CodeBaseFailsToo     Code = "base_fails_too"
 	CodeVerdictReused    Code = "verdict_reused"
