@@ -15,6 +15,16 @@ type Signer struct {
 	Revoked time.Time `json:"revoked,omitzero"`
 }
 
+// ParseSigner reads a key as the hub lists it. revokedAt is nil for one that is still trusted.
+func ParseSigner(name, pem string, role proof.Role, revokedAt *time.Time) (signer Signer, err error) {
+	signer = Signer{Name: name, Role: role}
+	if revokedAt != nil {
+		signer.Revoked = *revokedAt
+	}
+	signer.Key, err = ParsePublicKey([]byte(pem))
+	return signer, err
+}
+
 // Keyring finds signers by fingerprint.
 type Keyring map[proof.KeyID]Signer
 

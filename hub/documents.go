@@ -140,13 +140,8 @@ func (h *Hub) keyring(ctx context.Context, ids ...proof.KeyID) (attest.Keyring, 
 	return keys, nil
 }
 
-func signerOf(key store.Key) (signer attest.Signer, err error) {
-	signer = attest.Signer{Name: string(key.Worker), Role: key.Role}
-	if key.RevokedAt != nil {
-		signer.Revoked = *key.RevokedAt
-	}
-	signer.Key, err = attest.ParsePublicKey([]byte(key.PEM))
-	return signer, err
+func signerOf(key store.Key) (attest.Signer, error) {
+	return attest.ParseSigner(string(key.Worker), key.PEM, key.Role, key.RevokedAt)
 }
 
 func describeKey(key attest.PublicKey, role proof.Role, worker wire.WorkerID) wire.Key {

@@ -27,6 +27,9 @@ func (s *server) refuseGit(w http.ResponseWriter, r *http.Request, err error) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="assay"`)
 	}
 	p := s.problem(r.Context(), err)
+	if p.Code == proof.CodeCommitLost {
+		p.Status = http.StatusGone // The status is all that tells a fetch of a loss from a passing fault.
+	}
 	http.Error(w, p.Detail, p.Status)
 }
 

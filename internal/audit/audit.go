@@ -4,6 +4,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"slices"
@@ -27,6 +28,7 @@ type Input struct {
 	// Document returns a bundle or a plan. CodeNotFound is a finding; any other error ends the audit.
 	Document func(context.Context, proof.Digest) ([]byte, error)
 	// Submitted fetches reviewed commits, which a squash or a rebase leaves off the remote.
+	// CodeCommitLost is a finding; any other error ends the audit.
 	Submitted func(ctx context.Context, into *git.Repo, commits []proof.Commit) error
 }
 
@@ -62,8 +64,8 @@ type auditor struct {
 	landed  map[proof.ChangeID]proof.Commit
 	// signed holds the verified documents of each key.
 	signed map[proof.KeyID]map[proof.Digest]bool
-	// unfetched is why some submitted commits may be absent.
-	unfetched error
+	// lost holds the submitted commits that the hub says it no longer has.
+	lost map[proof.Commit]bool
 	// fault is the first error that says nothing about the branch.
 	fault  error
 	report Report
@@ -72,7 +74,8 @@ type auditor struct {
 // Run audits the branch. An error means that the audit could not be made;
 // what it found is in the report.
 func Run(ctx context.Context, in Input) (Report, error) {
-	if err := checkInput(in); err != nil {
+	_, gitErr := git.Version(ctx)
+	if err := cmp.Or(checkInput(in), gitErr); err != nil {
 		return Report{}, err
 	}
 	dir, err := os.MkdirTemp("", "assay-audit-")
@@ -100,7 +103,7 @@ func Run(ctx context.Context, in Input) (Report, error) {
 		Input: in, target: land.Target{Mirror: mirror, Repo: in.Repo, URL: in.URL, Branch: in.Branch},
 		keys: trustedKeys(records.Keys, in.Pinned), facts: selector.NewFacts(),
 		pushed: map[proof.Commit]bool{}, claimed: map[proof.Commit]bool{}, landed: map[proof.ChangeID]proof.Commit{},
-		signed: map[proof.KeyID]map[proof.Digest]bool{},
+		signed: map[proof.KeyID]map[proof.Digest]bool{}, lost: map[proof.Commit]bool{},
 		report: Report{Repo: in.Repo, Branch: in.Branch, Start: in.Start, Tip: tip, Problems: []Problem{}, Outside: []Outside{}},
 	}
 	if err := a.run(ctx, records, before); err != nil {

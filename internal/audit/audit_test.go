@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -244,7 +245,25 @@ func TestAnAuditThatCannotBeMadeIsNeverClean(t *testing.T) {
 	}
 	in = h.input()
 	in.Submitted = func(context.Context, *git.Repo, []proof.Commit) error { return down }
-	h.want(in, proof.CodeDocumentMissing)
+	if report, err := audit.Run(t.Context(), in); !errors.Is(err, down) {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
+
+func TestALostCommitIsAFindingAgainstItsOwnChangeAlone(t *testing.T) {
+	t.Parallel()
+	h := newHub(t)
+	d := h.land(h.draft(proof.MethodSquash, h.change(files{"a": "a"}), h.change(files{"b": "b"}), h.change(files{"c": "c"})))
+	in, lost := h.input(), d.Changes[1]
+	in.Submitted = func(ctx context.Context, into *git.Repo, commits []proof.Commit) error {
+		if slices.Contains(commits, lost.Submitted) {
+			return proof.Errorf(proof.Infrastructure, proof.CodeCommitLost, "gone")
+		}
+		return h.input().Submitted(ctx, into, commits)
+	}
+	if report := h.want(in, proof.CodeDocumentMissing); !t.Failed() && report.Problems[0].Change != lost.ID {
+		t.Errorf("got %+v", report.Problems)
+	}
 }
 
 func BenchmarkAudit(b *testing.B) {

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/assay/assay/attest"
@@ -63,9 +64,24 @@ func (a *auditor) fetchSubmitted(ctx context.Context, landings []attest.Verified
 	wanted = slices.DeleteFunc(wanted, func(commit proof.Commit) bool { return a.recent[commit] })
 	slices.Sort(wanted)
 	for some := range slices.Chunk(slices.Compact(wanted), commitsPerFetch) {
-		if err := a.Submitted(ctx, a.target.Mirror, some); err != nil {
-			a.unfetched = err
-		}
+		a.fetchOrNoteLost(ctx, some)
+	}
+}
+
+// fetchOrNoteLost halves a fetch that the hub refuses, since one lost commit fails all of it.
+func (a *auditor) fetchOrNoteLost(ctx context.Context, commits []proof.Commit) {
+	if a.fault != nil {
+		return
+	}
+	switch err := a.Submitted(ctx, a.target.Mirror, commits); {
+	case err == nil:
+	case !proof.HasCode(err, proof.CodeCommitLost):
+		a.fail(fmt.Errorf("fetch the reviewed commits: %w", err))
+	case len(commits) == 1:
+		a.lost[commits[0]] = true
+	default:
+		a.fetchOrNoteLost(ctx, commits[:len(commits)/2])
+		a.fetchOrNoteLost(ctx, commits[len(commits)/2:])
 	}
 }
 
@@ -83,15 +99,17 @@ func (a *auditor) checkHistory(ctx context.Context, method proof.Method, parent 
 	if misshapen || len(commits) == 0 || len(commits) > 1 && method != proof.MethodRebase {
 		return finding(proof.CodeLandingMismatch, "%s is not a %s of change %s", change.Commit.Short(), method, change.ID)
 	}
+	for _, commit := range append([]proof.Commit{change.Submitted}, change.After...) {
+		if a.lost[commit] {
+			return finding(proof.CodeDocumentMissing, "the hub no longer has %s, a reviewed commit of change %s", commit.Short(), change.ID)
+		}
+	}
 	onto, err := a.target.Mirror.Commit(parent)
 	if err != nil {
 		return err
 	}
 	merged, err := a.target.Mirror.Merge(ctx, onto, change.Submitted, change.After...)
-	switch {
-	case err != nil && a.unfetched != nil:
-		return finding(proof.CodeDocumentMissing, "the hub does not serve %s, the reviewed commit of change %s: %v", change.Submitted.Short(), change.ID, a.unfetched)
-	case err == nil && merged.Tree != commits[0].Tree:
+	if err == nil && merged.Tree != commits[0].Tree {
 		return finding(proof.CodeChangeNotReviewed, "%s does not hold what merging %s, the reviewed commit of change %s, gives", change.Commit.Short(), change.Submitted.Short(), change.ID)
 	}
 	return err

@@ -46,12 +46,9 @@ func recordsOf(ctx context.Context, hub *client.Client, repo, branch string) (r 
 	}
 	keys, err := hub.Keys(ctx)
 	for _, key := range keys {
-		signer := attest.Signer{Name: string(key.Worker), Role: key.Role}
-		if signer.Key, err = attest.ParsePublicKey([]byte(key.PEM)); err != nil {
+		signer, err := attest.ParseSigner(string(key.Worker), key.PEM, key.Role, key.RevokedAt)
+		if err != nil {
 			return r, err
-		}
-		if key.RevokedAt != nil {
-			signer.Revoked = *key.RevokedAt
 		}
 		r.Keys = append(r.Keys, signer)
 	}

@@ -4,6 +4,8 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -65,6 +67,7 @@ const fetchBatch = 100
 
 // Fetch copies commits from the hub's mirror into a bare repository. The last
 // gets a ref, so that the next fetch can leave out what this one brought.
+// CodeCommitLost means that the hub answered, and no longer has one of them.
 func (c *Client) Fetch(ctx context.Context, into *git.Repo, repo string, commits ...proof.Commit) error {
 	hub := c.choose(ctx)
 	ctx, done := c.whileAlive(ctx, hub)
@@ -78,7 +81,10 @@ func (c *Client) Fetch(ctx context.Context, into *git.Repo, repo string, commits
 		}
 		source := into.With(c.trust.gitEnv()...).WithPassword(c.token, wire.ObjectsHeader+": "+strings.Join(ids, " "))
 		ids[len(ids)-1] = "+" + ids[len(ids)-1] + ":refs/assay/fetched"
-		if err := source.Fetch(ctx, hub+wire.GitPrefix+"/"+url.PathEscape(repo), ids...); err != nil {
+		err := source.Fetch(ctx, hub+wire.GitPrefix+"/"+url.PathEscape(repo), ids...)
+		if exit, ok := errors.AsType[*git.ExitError](err); ok && strings.Contains(exit.Stderr, fmt.Sprint("returned error: ", http.StatusGone)) {
+			return proof.Errorf(proof.Infrastructure, proof.CodeCommitLost, "the hub has lost a commit: %w", exit)
+		} else if err != nil {
 			return c.reconsider(err)
 		}
 	}

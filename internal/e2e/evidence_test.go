@@ -11,6 +11,7 @@ import (
 
 	"github.com/assay/assay/internal/audit"
 	"github.com/assay/assay/internal/e2e/rig"
+	"github.com/assay/assay/internal/git"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/testenv"
 	"github.com/assay/assay/internal/wire"
@@ -99,5 +100,14 @@ func TestTheAuditFailsWhenEvidenceIsAlteredOrMissing(t *testing.T) {
 		if !slices.ContainsFunc(report.Problems, func(found audit.Problem) bool { return found.Code == damage.want }) {
 			t.Errorf("want %s among %+v", damage.want, report.Problems)
 		}
+	}
+}
+
+func TestTheHubSaysWhenACommitIsLostRatherThanOutOfReach(t *testing.T) {
+	p := project(t, nil)
+	into, err := git.OpenBare(t.Context(), t.TempDir())
+	rig.Must(t, err)
+	if err := p.Hub.Client.Fetch(t.Context(), into, p.Name, p.Save("Never sent", nil)); !proof.HasCode(err, proof.CodeCommitLost) {
+		t.Errorf("got %v", err)
 	}
 }
