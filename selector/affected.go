@@ -23,8 +23,17 @@ func (p *planner) affected() error {
 		return ruled[name] || slices.ContainsFunc(gates, func(g *gatePlan) bool { return g.Owned[name] })
 	}
 	code := filter(p.visible.Changed, func(name string) bool { return owned(name) || !p.visible.IsDoc(name) })
-	if orphans := filter(code, func(name string) bool { return !owned(name) }); len(orphans) > 0 {
-		return p.everything(proof.Reasonf(proof.CodeUnownedPath, "no test, import or impact rule accounts for %s", naming(orphans)))
+	orphans := filter(code, func(name string) bool { return !owned(name) })
+	if strays := slices.Concat(p.pipeline, orphans); len(strays) > 0 {
+		switch traced, err := trace(gates, strays); {
+		case err != nil:
+			return p.everything(unreadable(err))
+		case !traced && len(p.pipeline) > 0:
+			return p.everything(observed(effectCI, p.pipeline))
+		case !traced:
+			return p.everything(proof.Reasonf(proof.CodeUnownedPath, "no test, import or impact rule accounts for %s", naming(orphans)))
+		}
+		code = filter(p.visible.Changed, func(name string) bool { return owned(name) || !p.visible.IsDoc(name) })
 	}
 	if untested := p.untested(gates, code); len(untested) > 0 {
 		return p.everything(proof.Reasonf(proof.CodeNothingSelected, "%s changed, and no test is known to reach it", naming(untested)))
@@ -72,6 +81,29 @@ func (p *planner) bound(gates []*gatePlan) (map[string]bool, error) {
 		}
 	}
 	return ruled, nil
+}
+
+// trace bounds the change again, with paths that no source accounts for. It
+// reports whether every test gate has a recording that shows who can see them.
+func trace(gates []*gatePlan, strays []string) (bool, error) {
+	tests := slices.DeleteFunc(slices.Clone(gates), func(g *gatePlan) bool { return !g.runsTests() })
+	if len(tests) == 0 || slices.ContainsFunc(tests, func(g *gatePlan) bool { return g.language.Trace == nil }) {
+		return false, nil
+	}
+	for _, g := range tests {
+		more, traced, err := g.language.Trace(g.query, strays)
+		if err != nil || !traced {
+			return false, err
+		}
+		for unit, pick := range more.Picks {
+			g.Merge(unit, pick)
+		}
+		for name := range more.Owned {
+			g.Own(name)
+		}
+		g.Whole = cmp.Or(g.Whole, more.Whole)
+	}
+	return true, nil
 }
 
 // impactMap is the given map, or else the base's own. The head's could hide the change.

@@ -51,23 +51,24 @@ func effectNames(lists []string) []string {
 	return slices.Compact(names)
 }
 
+func observed(effect string, paths []string) proof.Reason {
+	return proof.Reasonf(proof.CodeEffect, "%s changed, which has the %s effect", naming(paths), effect)
+}
+
 // applyEffects records the union of declared and observed effects, and returns
-// a reason for each one that selects everything.
+// a reason for each one that selects everything. The files of a CI service do
+// so later, unless a map shows which tests can see them.
 func (p *planner) applyEffects() []proof.Reason {
 	var reasons []proof.Reason
 	declared := effectNames(p.Declared)
 	effects := slices.Clone(declared)
-	observe := func(name string, globs contract.Globs) {
-		if paths := filter(p.visible.Changed, globs.Match); len(paths) > 0 {
-			effects = append(effects, name)
-			reasons = append(reasons, proof.Reasonf(proof.CodeEffect, "%s changed, which has the %s effect", naming(paths), name))
+	for _, name := range slices.Sorted(maps.Keys(p.Contract.Effects)) {
+		if paths := filter(p.visible.Changed, p.Contract.Effects[name].Match); len(paths) > 0 {
+			effects, reasons = append(effects, name), append(reasons, observed(name, paths))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.Contract.Effects)) {
-		observe(name, p.Contract.Effects[name])
-	}
-	if !slices.Contains(effects[len(declared):], effectCI) {
-		observe(effectCI, ciFiles)
+	if paths := filter(p.visible.Changed, ciFiles.Match); len(paths) > 0 && !slices.Contains(effects[len(declared):], effectCI) {
+		effects, p.pipeline = append(effects, effectCI), paths
 	}
 	for _, name := range declared {
 		if !slices.Contains(mildEffects, name) {

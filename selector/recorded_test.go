@@ -90,31 +90,48 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 
 	tell("code", repo, []story{
 		{"a body, across packages and in a parallel test", repo.edit(calc, "a + b", "b + a"), "app(TestSum) calc(TestAdd)" + spawner},
-		{"one branch", repo.edit(calc, "too big", "huge"), "app(compile) calc(TestBig)" + spawner},
-		{"what follows a return", repo.edit(calc, "n > limit", "n >= limit"), "app(compile) calc(TestBig)" + spawner},
-		{"a condition", repo.edit(calc, "n < 0", "n <= 0"), "app(compile) calc(TestBig,TestNegative)" + spawner},
-		{"a function in a table", repo.edit(calc, "n * 2", "n + n"), "app(compile) calc(TestDouble)" + spawner},
-		{"comments and layout", repo.edit(calc, "func Add(a, b", "// Add adds.\n\nfunc   Add(a,\nb"), "app(compile) calc(compile)" + spawner},
-		{"a function that no test enters", repo.edit(calc, "MatchString(text)", `MatchString(text + "")`), "app(compile) calc(compile)" + spawner},
-		{"code for another platform", repo.edit("calc/calc_windows.go", `\r`, ""), "app(compile) calc(compile)" + spawner},
-		{"a function moves to another file", repo.edit(calc, "func Add(a, b int) int { return a + b }", "").with(tree{"calc/add.go": "package calc\nfunc Add(a, b int) int { return a + b }"}), "app(compile) calc(compile)" + spawner},
-		{"a function goes behind a build tag", repo.edit(calc, "func Add(a, b int) int { return a + b }", "").with(tree{"calc/add_arm.go": "package calc\nfunc Add(a, b int) int { return a + b }"}), "app(TestSum) calc(TestAdd)" + spawner},
-		{"a file that does not parse", repo.edit(calc, "", "func {"), "app calc" + spawner},
+		{"one branch", repo.edit(calc, "too big", "huge"), "calc(TestBig)" + spawner},
+		{"what follows a return", repo.edit(calc, "n > limit", "n >= limit"), "calc(TestBig)" + spawner},
+		{"a condition", repo.edit(calc, "n < 0", "n <= 0"), "calc(TestBig,TestNegative)" + spawner},
+		{"a function in a table", repo.edit(calc, "n * 2", "n + n"), "calc(TestDouble)" + spawner},
+		{"comments and layout", repo.edit(calc, "func Add(a, b", "// Add adds.\n\nfunc   Add(a,\nb"), "calc(compile)" + spawner},
+		{"a function that no test enters", repo.edit(calc, "MatchString(text)", `MatchString(text + "")`), "calc(compile)" + spawner},
+		{"code for another platform", repo.edit("calc/calc_windows.go", `\r`, ""), "calc(compile)" + spawner},
+		{"a function moves to another file", repo.edit(calc, "func Add(a, b int) int { return a + b }", "").with(tree{"calc/add.go": "package calc\nfunc Add(a, b int) int { return a + b }"}), "calc(compile)" + spawner},
+		{"a function goes behind a build tag", repo.edit(calc, "func Add(a, b int) int { return a + b }", "").with(tree{"calc/add_arm.go": "package calc\nfunc Add(a, b int) int { return a + b }"}), "app(TestSum) calc(TestAdd) tool(compile)" + spawner},
+		{"a file that does not parse", repo.edit(calc, "", "func {"), "app calc tool(compile)" + spawner},
 	})
 	tell("declarations", repo, []story{
-		{"a constant", repo.edit(calc, "= 100", "= 200"), "app(compile) calc(TestBig)" + spawner},
-		{"a constant that iota moves", repo.edit(calc, "\tHigh", "\tMid\n\tHigh"), "app(TestLevel) calc(compile)" + spawner},
-		{"a variable", repo.edit(calc, "out of range", "bad"), "app(compile) calc(TestNegative)" + spawner},
-		{"a table", repo.edit(calc, `"negate"`, `"minus"`), "app(compile) calc(TestDouble,TestNegate)" + spawner},
-		{"an embedded file", repo.touch("calc/help.md"), "app(compile) calc(TestHelp)" + spawner},
-		{"a type inside another", repo.edit(calc, "Cents int", "Cents, Tax int"), "app(compile) calc(TestBill)" + spawner},
-		{"a method that an interface asks for", repo.edit(calc, "", `func (Amount) String() string { return "" }`), "app(compile) calc(TestBill)" + spawner},
-		{"a method that none does", repo.edit(calc, "", `func (Amount) Quarter() int { return 0 }`), "app(compile) calc(compile)" + spawner},
-		{"a function that hides a built-in", repo.edit(calc, "", "func min(a, b int) int { return 0 }"), "app(compile) calc(TestLeast)" + spawner},
-		{"an import under the same name", repo.edit(calc, `str "strconv"`, `str "strings"`), "app(compile) calc(ExampleFormat)" + spawner},
+		{"a constant", repo.edit(calc, "= 100", "= 200"), "calc(TestBig)" + spawner},
+		{"a constant that iota moves", repo.edit(calc, "\tHigh", "\tMid\n\tHigh"), "app(TestLevel) calc(compile) tool(compile)" + spawner},
+		{"a variable", repo.edit(calc, "out of range", "bad"), "app(compile) calc(TestNegative) tool(compile)" + spawner},
+		{"a table", repo.edit(calc, `"negate"`, `"minus"`), "calc(TestDouble,TestNegate)" + spawner},
+		{"an embedded file", repo.touch("calc/help.md"), "calc(TestHelp)" + spawner},
+		{"a type inside another", repo.edit(calc, "Cents int", "Cents, Tax int"), "app(compile) calc(TestBill) tool(compile)" + spawner},
+		{"a method that an interface asks for", repo.edit(calc, "", `func (Amount) String() string { return "" }`), "app(compile) calc(TestBill) tool(compile)" + spawner},
+		{"a method that none does", repo.edit(calc, "", `func (Amount) Quarter() int { return 0 }`), "app(compile) calc(compile) tool(compile)" + spawner},
+		{"a function that hides a built-in", repo.edit(calc, "", "func min(a, b int) int { return 0 }"), "calc(TestLeast)" + spawner},
+		{"an import under the same name", repo.edit(calc, `str "strconv"`, `str "strings"`), "calc(ExampleFormat)" + spawner},
 		{"an import that registers itself", repo.edit(calc, `_ "embed"`, `_ "embed"; _ "image/png"`), "app calc" + spawner},
-		{"an import with an initialiser", repo.edit("app/app.go", `import "m/calc"`, `import ("m/calc"; _ "m/state")`), "app" + spawner},
+		{"an import with an initialiser", repo.edit("app/app.go", `import "m/calc"`, `import ("m/calc"; _ "m/state")`), "app tool(compile)" + spawner},
 		{"a directive", repo.edit(calcTest, "package calc", "//go:debug panicnil=1\npackage calc"), "calc" + spawner},
+	})
+	const importers = "app(compile) calc(compile) tool(compile)" + spawner
+	tell("importers compile", repo, []story{
+		{"not for a new function", repo.edit(calc, "", "func New() {}"), "calc(compile)" + spawner},
+		{"not for a new type and its methods", repo.edit(calc, "", "type Coin int; func (Coin) Flip() {}"), "calc(compile)" + spawner},
+		{"not for an assertion that a type has an interface", repo.edit(calc, "too big", "huge", "", "var _ any = (*str.NumError)(nil)"), "calc(TestBig)" + spawner},
+		{"for a signature", repo.edit(calc, "Unused(text string)", "Unused(text string, _ int)"), importers},
+		{"for a removed function", repo.edit(calc, "func Unused", "func unused"), importers},
+		{"for an import that could close a cycle", repo.edit(calc, `_ "embed"`, `_ "embed"; _ "m/files"`), importers},
+	})
+	shaped := repo.with(repo.edit(calc, "too big", "huge", "", "const size = 1\nvar Sized [size]int\nfunc Log(args ...any) {}"))
+	tell("importers compile", shaped, []story{
+		{"for a private name that shapes a public one", shaped.edit(calc, "size = 1", "size = 2"), "app(compile) calc(TestBig) tool(compile)" + spawner},
+		{"for a body that may start to wrap fmt", shaped.edit(calc, "any) {}", "any) { print(args) }"), "app(compile) calc(TestBig) tool(compile)" + spawner},
+	})
+	tell("importers compile", repo.with(tree{"dots/dots.go": `package dots; import . "m/app"`}), []story{
+		{"for a new name under a dot import", repo.edit("app/app.go", "", "func New() {}"), "app(compile) dots(compile) tool(compile)" + spawner},
 	})
 	tell("tests", repo, []story{
 		{"a new test", repo.edit(calcTest, "", "func TestNew(t *testing.T) {}"), "calc(TestNew)" + spawner},
@@ -143,18 +160,30 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 		{"a file added to a listed folder", repo.touch("files/testdata/cases/2"), "files(TestList)" + spawner},
 		{"a file read before any test", repo.touch("files/testdata/early"), "files" + spawner},
 		{"a path that no literal shows", repo.touch("shared/key"), "files(TestSecret)" + spawner},
+		{"a file that a library opens by a system call", repo.touch("raw/testdata/db"), "raw" + spawner},
 		{"code that only a test's own child enters", repo.edit("files/files.go", "3", "5"), "files(TestSelf)" + spawner},
 	})
+	const workflow = ".github/workflows/test.yml"
+	tell("a path with no owner", repo, []story{
+		{"runs what may read it unseen", tree{"Makefile": "all:"}, "order(TestSecond) raw" + spawner},
+		{"adds to what code selects", repo.edit(calc, "too big", "huge").with(tree{workflow: "on: push"}), "calc(TestBig) order(TestSecond) raw" + spawner},
+	})
+	for name, contract := range map[string]string{
+		"another language":  "gates: [{name: unit, runner: go}, {name: py, runner: pytest}]",
+		"its own ci effect": "gates: [{name: unit, runner: go}]\neffects: {ci: ['.github/**']}",
+	} {
+		tell("a workflow, under a contract with", repo.with(tree{".assay/contract.yaml": "version: 1\n" + contract}), []story{{name, tree{workflow: "on: push"}, "full/effect_requires_full"}})
+	}
 	drifted := repo.with(repo.edit(calc, "{ return min(a, b) }", "{ return Add(a, b) }"))
 	tell("an old map", drifted, []story{
 		{"runs the tests that have since taken new paths", drifted.edit(calc, "a + b", "b + a"), "app(TestSum) calc(TestAdd,TestLeast)" + spawner},
-		{"still runs what undoes a change", tree{calc: repo[calc]}, "app(compile) calc(TestLeast)" + spawner},
+		{"still runs what undoes a change", tree{calc: repo[calc]}, "calc(TestLeast)" + spawner},
 	})
 	tell("other dependencies", repo.with(repo.edit("go.mod", "1.22", "1.23")), []story{
-		{"make the map useless", repo.edit(calc, "a + b", "b + a"), "app calc files unsure"},
+		{"make the map useless", repo.edit(calc, "a + b", "b + a"), "app calc files tool(compile) unsure"},
 	})
 	committed := repo.with(tree{impactmap.Path: string(recorded.Encode())})
-	committed.tell(t, []story{{"a committed map", repo.edit(calc, "too big", "huge"), "app(compile) calc(TestBig)" + spawner}})
+	committed.tell(t, []story{{"a committed map", repo.edit(calc, "too big", "huge"), "calc(TestBig)" + spawner}})
 
 	t.Run("recording again runs only what changed", func(t *testing.T) {
 		t.Parallel()

@@ -16,7 +16,7 @@ import (
 )
 
 // Version rises whenever the same input could give a different plan.
-const Version int = 1
+const Version int = 2
 
 // Facts remembers what was parsed out of each blob, and never changes a plan.
 type Facts = language.Facts
@@ -50,6 +50,8 @@ type planner struct {
 	// visible is the change as the gates see it, which is without lifecycle files.
 	visible  language.Query
 	endToEnd proof.Reason
+	// pipeline lists the changed files of CI services, unless the contract says what the ci effect is.
+	pipeline []string
 }
 
 // Select computes a plan. A Negative error refuses the change: a gate has no
@@ -106,6 +108,9 @@ func (p *planner) beforeQueue() error {
 	}
 	switch {
 	case len(doubts) > 0:
+		if len(p.pipeline) > 0 {
+			doubts = append(doubts, observed(effectCI, p.pipeline))
+		}
 		return p.everything(doubts...)
 	case p.endToEnd.Code != "":
 		return p.affected()

@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -25,18 +26,36 @@ type input struct {
 	name string
 }
 
-func affected(q language.Query) (language.Impact, error) {
+func affected(q language.Query) (language.Impact, error) { return follow(q, nil) }
+
+// trace needs a recording, and a gate in which nothing but its tests can use a file.
+func trace(q language.Query, strays []string) (language.Impact, bool, error) {
+	named := func(name string) bool {
+		return strings.Contains(strings.Join(slices.Collect(maps.Values(q.Gate.Env)), " "), path.Base(name))
+	}
+	if recordingOf(q) == nil || q.Gate.Prepare != "" || len(q.Gate.Services) > 0 || slices.ContainsFunc(strays, named) {
+		return language.Impact{}, false, nil
+	}
+	impact, err := follow(q, strays)
+	return impact, true, err
+}
+
+func follow(q language.Query, strays []string) (language.Impact, error) {
 	g, err := readGraph(q)
 	if err != nil {
 		return language.Impact{}, err
 	}
 	r := &reach{graph: g, rebuilt: map[part]bool{}, told: map[part]bool{}}
 	r.followBuild()
+	for _, name := range strays {
+		r.Own(name)
+	}
 	if r.Whole.Code != "" {
 		return r.Impact, nil
 	}
 	r.followReads()
 	r.followProcesses()
+	r.followStrays(strays)
 	err = r.narrow()
 	return r.Impact, err
 }
@@ -132,6 +151,17 @@ func (r *reach) followProcesses() {
 		if r.facts[p].has(factSpawns) {
 			r.tell(p, why)
 		}
+	}
+}
+
+// followStrays picks every test, for the map to rule out those that it can.
+func (r *reach) followStrays(strays []string) {
+	if len(strays) == 0 {
+		return
+	}
+	why := proof.Reasonf(proof.CodeReadsChanged, "its tests may read %s", strays[0])
+	for _, p := range r.parts {
+		r.tell(p, why)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 // factsKind must change whenever extractFacts gives different answers.
-const factsKind = "go/3"
+const factsKind = "go/4"
 
 // facts is what the import graph needs of a file. Each string starts with its kind.
 type facts []string
@@ -34,6 +34,8 @@ const (
 	factSpawns = 's'
 	// factRoams marks code that finds folders without naming them.
 	factRoams = 'r'
+	// factMerges marks a dot import, under which a new name in another package can clash.
+	factMerges = 'd'
 )
 
 func (f facts) all(kind byte) iter.Seq[string] {
@@ -92,7 +94,11 @@ func extractFacts(content []byte) []string {
 	for _, spec := range file.Imports {
 		importPath, _ := strconv.Unquote(spec.Path.Value)
 		s.add(factImport, importPath)
-		if slices.Contains(launchers, importPath) || importPath == "os/exec" && spec.Name != nil && spec.Name.Name == "." {
+		merges := spec.Name != nil && spec.Name.Name == "."
+		if merges {
+			s.add(factMerges, "")
+		}
+		if slices.Contains(launchers, importPath) || importPath == "os/exec" && merges {
 			s.add(factSpawns, "")
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // Language selects for gates whose runner is go. A unit is a package's folder.
-var Language = language.Language{Units: units, Affected: affected, UnitOf: unitOf, TestsIn: testsIn, Removed: removed}
+var Language = language.Language{Units: units, Affected: affected, Trace: trace, UnitOf: unitOf, TestsIn: testsIn, Removed: removed}
 
 func isTestFile(name string) bool { return strings.HasSuffix(name, "_test.go") }
 

@@ -34,13 +34,21 @@ type findings struct {
 
 type pathState struct{ base, head string }
 
-func (r *reach) narrow() error {
-	q := r.query
+// recordingOf is the map's entry for the gate, if it was made under the head's set-up.
+func recordingOf(q language.Query) *impactmap.Gate {
 	if q.Map == nil || q.Map.Gates[q.Gate.Name] == nil || q.Map.Gates[q.Gate.Name].Setup != impactmap.SetupOf(q.Gate, q.Head) {
 		return nil
 	}
+	return q.Map.Gates[q.Gate.Name]
+}
+
+func (r *reach) narrow() error {
+	recorded := recordingOf(r.query)
+	if recorded == nil {
+		return nil
+	}
 	n := &narrower{
-		reach: r, head: &outlines{graph: r.graph, loaded: map[string]*source{}}, recorded: q.Map.Gates[q.Gate.Name],
+		reach: r, head: &outlines{graph: r.graph, loaded: map[string]*source{}}, recorded: recorded,
 		findings: map[bool]*findings{}, states: map[string]pathState{},
 	}
 	n.addRecordedReaders()
@@ -56,6 +64,7 @@ func (r *reach) narrow() error {
 			n.narrowUnit(dir, unit)
 		}
 	}
+	n.spareImporters()
 	n.addWitnesses(candidates)
 	return n.head.err
 }
@@ -159,8 +168,7 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 		whole(proof.Reasonf(proof.CodeSharedState, "its tests share code that %s", why.Message))
 		return
 	}
-	if n.told[part{dir, true}] && slices.ContainsFunc(unit.Links, n.usesCgo) {
-		// The map cannot see what C code reads or starts.
+	if n.told[part{dir, true}] && !unit.Watched {
 		return
 	}
 	tests := slices.Collect(n.facts[part{dir, true}].all(factTest))
@@ -197,10 +205,6 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 // rank orders reasons by how much they tell the author of a change.
 func rank(why proof.Reason) int {
 	return -slices.Index([]proof.Code{proof.CodeReadsChanged, proof.CodeEntersChanged, proof.CodeTestChanged}, why.Code)
-}
-
-func (n *narrower) usesCgo(dir string) bool {
-	return slices.Contains(n.facts[part{dir, false}], string(factImport)+"C")
 }
 
 // entersRemovedTest reports whether a test that is gone ran edited code, and so may have set state for others.

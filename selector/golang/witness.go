@@ -40,7 +40,7 @@ func (n *narrower) addWitnesses(candidates []string) {
 func (n *narrower) witness(dirs []string, why string) bool {
 	type option struct {
 		testName
-		links, millis int
+		builds, millis int
 	}
 	var options []option
 	for _, dir := range dirs {
@@ -61,17 +61,21 @@ func (n *narrower) witness(dirs []string, why string) bool {
 				return true
 			case running:
 				options = append(options, option{testName{dir, name}, 0, test.Millis})
-			default:
+			case picked:
 				options = append(options, option{testName{dir, name}, 1, test.Millis})
+			default:
+				options = append(options, option{testName{dir, name}, 2, test.Millis})
 			}
 		}
 	}
 	if len(options) == 0 {
 		return false
 	}
-	// Linking one more binary costs about as much as a test of this length.
-	const linkMillis = 300
-	best := slices.MinFunc(options, func(a, b option) int { return cmp.Compare(a.links*linkMillis+a.millis, b.links*linkMillis+b.millis) })
+	// Linking one more binary, or compiling its tests, costs about as much as a test of this length.
+	const buildMillis = 300
+	best := slices.MinFunc(options, func(a, b option) int {
+		return cmp.Compare(a.builds*buildMillis+a.millis, b.builds*buildMillis+b.millis)
+	})
 	n.Merge(best.dir, language.Pick{Selection: proof.Selection{Only: []string{best.name}}, Why: proof.Reasonf(proof.CodeWitness, "%s", why)})
 	return true
 }

@@ -15,8 +15,7 @@ import (
 	"github.com/assay/assay/selector/impactmap/outline"
 )
 
-// Version is the format's version. It rises with any change to how outlines are
-// made, and a map of another version is refused.
+// Version is the format's version. A map of a later one is refused.
 const Version = 1
 
 // Path is where a repository may commit its map.
@@ -55,6 +54,9 @@ type Unit struct {
 	Links []string `json:"links"`
 	// Reflective marks a binary that can find a method by a computed name.
 	Reflective bool `json:"reflective,omitempty"`
+	// Watched marks a binary that reaches files and programs only through the os
+	// package, or through blocks that count as spawning. C code does not.
+	Watched bool `json:"watched,omitempty"`
 	// Shared is what belongs to no one test: what runs before and after them,
 	// and what a test reaches only when its neighbours have run.
 	Shared Footprint `json:"shared"`

@@ -18,6 +18,9 @@ type Language struct {
 	Units func(Query) ([]string, error)
 	// Affected bounds the change. An error selects everything.
 	Affected func(Query) (Impact, error)
+	// Trace is Affected for a change that includes strays, which are paths that no
+	// source accounts for. It reports false unless it can bound what those reach.
+	Trace func(q Query, strays []string) (Impact, bool, error)
 	// Rest says that the native tool may find test files which Units does not.
 	Rest bool
 	// UnitOf names the unit that would hold a test file, and TestsIn the part

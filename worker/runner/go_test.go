@@ -80,25 +80,23 @@ func TestASubsetRunsAloneAndItsFailureIsConfirmedOnTheWhole(t *testing.T) {
 	p.want(units[3], proof.Failed, proof.CodeTestFailed)
 }
 
-func TestCompileOnlyBuildsTestsAndRunsNone(t *testing.T) {
+func TestCompileOnlyBuildsAndVetsTestsAndLinksNone(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "gates: [{name: unit, runner: go, args: [-shuffle, 'on', -tags, extra]}]", files{
-		"go.mod":            goMod("m"),
-		"fine/p_test.go":    goTests(`func init() { panic("ran") }`),
-		"tools/p.go":        "//go:build tools\n\npackage p",
-		"badtest/p_test.go": "package p_test\nvar X int = \"\"",
-		"tagged/p.go":       "//go:build extra\n\npackage p\nvar X int = \"\"",
-		"user/p.go":         "package p\nimport _ \"m/tagged\"",
-		"edited/p_test.go":  goTests(`func init() { panic("ran") }`),
-		"vetted/p.go":       "package p\nimport \"fmt\"\nvar X = fmt.Sprintf(\"%d\", \"text\")",
+		"go.mod":             goMod("m"),
+		"fine/p_test.go":     goTests(`func init() { panic("ran") }`),
+		"tools/p.go":         "//go:build tools\n\npackage p",
+		"badtest/p_test.go":  "package p_test\nvar X int = \"\"",
+		"tagged/p.go":        "//go:build extra\n\npackage p\nvar X int = \"\"",
+		"user/p.go":          "package p\nimport _ \"m/tagged\"",
+		"unlinked/p_test.go": goTests(`func TestA(t *testing.T) { absent() }; func absent()`), "unlinked/p.s": "",
+		"vetted/p.go": "package p\nimport \"fmt\"\nvar X = fmt.Sprintf(\"%d\", \"text\")",
 	})
-	plan := steps("unit", "fine", "tools", "edited", "badtest", "tagged", "user", "vetted", "absent")
+	plan := steps("unit", "fine", "tools", "unlinked", "badtest", "tagged", "user", "vetted", "absent")
 	for i := range plan {
 		plan[i].CompileOnly = true
 	}
-	request := p.request(plan...)
-	request.Plan.Changed = []string{"edited/p_test.go", "vetted/p.go"}
-	units := p.do(request)
+	units := p.run(plan...)
 
 	for _, unit := range units[:3] {
 		p.want(unit, proof.Empty, "")

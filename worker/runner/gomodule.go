@@ -18,10 +18,8 @@ type goBatch struct {
 	// dir is where go runs, from the repository's root.
 	dir string
 	// alone turns off a workspace that leaves the module out.
-	alone bool
-	// compileOnly says that nothing needs to be vetted or linked.
-	compileOnly bool
-	packages    []goPackage
+	alone    bool
+	packages []goPackage
 }
 
 type goPackage struct {
@@ -63,12 +61,6 @@ func (b goBatch) shown(words []string) string {
 	return inFolder(b.dir, strings.Join(append(b.variables(), sandbox.Join(words...)), " "))
 }
 
-// onlyCompiles reports whether a step needs no `go test`. An edited package
-// does, as nothing else vets it exactly as the full suite will.
-func (run *run) onlyCompiles(step proof.Step) bool {
-	return step.CompileOnly && !run.editedFolders[step.Name]
-}
-
 // maxBatch keeps a command line short.
 const maxBatch = 1000
 
@@ -76,15 +68,15 @@ const maxBatch = 1000
 // go.mod and go.work itself, which is far quicker than asking go.
 func (g *gateRun) goBatches(tree sandbox.Layers, steps []proof.Step) (batches []goBatch) {
 	type place struct {
-		dir                string
-		alone, compileOnly bool
+		dir   string
+		alone bool
 	}
 	files := upwardFiles{tree: tree, read: make(map[string][]byte)}
 	open := make(map[place]int)
 	for _, step := range steps {
 		moduleDir, goMod := files.nearest(step.Name, "go.mod")
 		inside, _ := filepath.Rel(moduleDir, step.Name)
-		at := place{dir: moduleDir, compileOnly: g.run.onlyCompiles(step)}
+		at := place{dir: moduleDir}
 		if workDir, goWork := files.nearest(moduleDir, "go.work"); goWork != nil && g.Env["GOWORK"] != "off" {
 			if at.alone = !workspaceUses(workDir, goWork, moduleDir); !at.alone {
 				at.dir = workDir
@@ -98,7 +90,7 @@ func (g *gateRun) goBatches(tree sandbox.Layers, steps []proof.Step) (batches []
 		i, ok := open[at]
 		if !ok || len(batches[i].packages) == maxBatch {
 			i, open[at] = len(batches), len(batches)
-			batches = append(batches, goBatch{dir: at.dir, alone: at.alone, compileOnly: at.compileOnly})
+			batches = append(batches, goBatch{dir: at.dir, alone: at.alone})
 		}
 		batches[i].packages = append(batches[i].packages, goPackage{Step: step, importPath: path.Join(modfile.ModulePath(goMod), inside)})
 	}

@@ -25,15 +25,14 @@ const (
 // runPackages settles packages with as few go commands as it can. A batch hands
 // back what it could not settle, and that goes next.
 func (g *gateRun) runPackages(ctx context.Context, space *workspace, steps []proof.Step) error {
-	queue := g.goBatches(space.tree, steps)
+	// go works in the order given, and a test's verdict is worth more than a compiler's.
+	tested := slices.DeleteFunc(slices.Clone(steps), func(step proof.Step) bool { return step.CompileOnly })
+	compiled := slices.DeleteFunc(slices.Clone(steps), func(step proof.Step) bool { return !step.CompileOnly })
+	queue := g.goBatches(space.tree, append(tested, compiled...))
 	space, err := g.withDependencies(ctx, space, queue[0])
 	for len(queue) > 0 && err == nil {
 		var again []goBatch
-		if queue[0].compileOnly {
-			again, err = g.compilePackages(ctx, space, queue[0])
-		} else {
-			again, err = g.testPackages(ctx, space, queue[0])
-		}
+		again, err = g.testPackages(ctx, space, queue[0])
 		again = slices.DeleteFunc(again, func(batch goBatch) bool { return len(batch.packages) == 0 })
 		queue = append(again, queue[1:]...)
 	}
@@ -81,9 +80,11 @@ func (g *gateRun) testPackages(ctx context.Context, space *workspace, batch goBa
 }
 
 // invocation runs each package's own selection through -exec, as -run is one pattern for all.
+// A package that is only compiled is vetted as the full suite would, and -toolexec spares its link.
 func (t *goTest) invocation() invocation {
 	g := t.gate
 	var cases strings.Builder
+	var unlinked []string
 	for i, p := range t.batch.packages {
 		pattern := runPattern(p.Only)
 		switch folder := sandbox.Quote(path.Join(Root, p.Name)); {
@@ -91,6 +92,7 @@ func (t *goTest) invocation() invocation {
 			t.batch.packages[i].Selection = proof.Selection{}
 		case p.CompileOnly:
 			fmt.Fprintf(&cases, "%s) exit;;\n", folder)
+			unlinked = append(unlinked, sandbox.Quote("link -o "+p.importPath+".test"))
 		case len(p.Only) > 0:
 			fmt.Fprintf(&cases, "%s) exec \"$test\" %s \"$@\";;\n", folder, sandbox.Quote("-test.run="+pattern))
 		}
@@ -103,6 +105,10 @@ func (t *goTest) invocation() invocation {
 	if cases.Len() > 0 {
 		call.Files = map[string][]byte{"select": []byte("test=$1; shift\ncase $PWD in\n" + cases.String() + "esac\nexec \"$test\" \"$@\"\n")}
 		words = append(words, "-exec=/bin/sh "+exchangeRoot+"/select")
+	}
+	if len(unlinked) > 0 && !g.hasGoFlag("toolexec") {
+		call.Files["tool"] = []byte(`case "${1##*/} $2 $TOOLEXEC_IMPORTPATH" in ` + strings.Join(unlinked, "|") + `) : > "$3"; exit;; esac; exec "$@"`)
+		words = append(words, "-toolexec=/bin/sh "+exchangeRoot+"/tool")
 	}
 	// go takes a flag that it does not know as the end of the packages, so they come first.
 	call.Script = "exec " + sandbox.Join(slices.Concat(words, []string{"-json"}, t.batch.arguments(), g.Args)...)
@@ -126,11 +132,16 @@ func (t *goTest) command(p goPackage, tests ...string) string {
 	return t.batch.shown(slices.Concat(words, []string{t.batch.argument(p)}, t.gate.Args))
 }
 
+// compileCommand is how a person compiles a package and its tests.
+func (t *goTest) compileCommand(p goPackage) string {
+	return t.batch.shown(slices.Concat([]string{"go", "test", "-c", "-o", "/dev/null"}, t.gate.buildFlags(), []string{t.batch.argument(p)}))
+}
+
 // settle takes a package's attempt as soon as it ends.
 func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 	g := t.gate
 	if attempt.Command = t.command(p, p.Only...); p.CompileOnly {
-		attempt.Command = g.compileCommand(t.batch, p)
+		attempt.Command = t.compileCommand(p)
 	}
 	for i, failure := range attempt.Failures {
 		if top, _, _ := strings.Cut(failure.Test, "/"); top != "" {

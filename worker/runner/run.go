@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path"
 	"slices"
 	"sync"
 
@@ -35,11 +34,9 @@ type run struct {
 	cache sandbox.Layers
 	// snapshot lists the commit's files, lifecycle files included.
 	snapshot func() (*proof.Snapshot, error)
-	// editedFolders hold the plan's changed files.
-	editedFolders map[string]bool
-	gates         map[string]*gateRun
-	index         map[proof.Unit]int
-	cancel        context.CancelCauseFunc
+	gates    map[string]*gateRun
+	index    map[proof.Unit]int
+	cancel   context.CancelCauseFunc
 
 	mu       sync.Mutex
 	leases   []*lease
@@ -59,10 +56,6 @@ func (r *Runner) open(ctx context.Context, request Request) (_ *run, err error) 
 		Request: request, runner: r, cancel: func(error) {}, results: make([]proof.UnitResult, 0, len(request.Plan.Steps)),
 		gates: make(map[string]*gateRun), index: make(map[proof.Unit]int), prepared: make(map[string]func() (*workspace, error)),
 		snapshot: sync.OnceValues(func() (*proof.Snapshot, error) { return request.Repo.SnapshotOf(request.Commit) }),
-	}
-	run.editedFolders = make(map[string]bool)
-	for _, changed := range request.Plan.Changed {
-		run.editedFolders[path.Dir(changed)] = true
 	}
 	for _, gate := range request.Contract.Gates {
 		run.gates[gate.Name] = &gateRun{Gate: gate, run: run}
@@ -174,31 +167,20 @@ func (run *run) stage(ctx context.Context, steps []proof.Step) error {
 	return group.Wait()
 }
 
-// tasks groups the steps that share one start of their tool. go schedules a
-// gate's tests itself; what is only compiled follows apart, to use idle cores.
+// tasks groups the steps that share one start of their tool. go schedules a gate's packages itself.
 func (run *run) tasks(steps []proof.Step) (tasks [][]proof.Step) {
 	count, open := make(map[string]int), make(map[string]int)
 	for _, step := range steps {
 		count[step.Gate]++
 	}
-	compiled := make(map[string][]proof.Step)
 	for _, step := range steps {
 		g := run.gates[step.Gate]
-		if run.onlyCompiles(step) {
-			compiled[g.Name] = append(compiled[g.Name], step)
-			continue
-		}
 		i, ok := open[g.Name]
 		if !ok || g.Runner != contract.Go && len(tasks[i]) >= g.filesTogether(count[g.Name], run.Jobs) {
 			i, open[g.Name] = len(tasks), len(tasks)
 			tasks = append(tasks, nil)
 		}
 		tasks[i] = append(tasks[i], step)
-	}
-	for _, gate := range run.Contract.Gates {
-		if compiled[gate.Name] != nil {
-			tasks = append(tasks, compiled[gate.Name])
-		}
 	}
 	return tasks
 }

@@ -83,8 +83,9 @@ type Decl struct {
 	Frozen bool `json:"-"`
 	// Fragile marks test code that observes line numbers or allocations, which
 	// change with edits to code that never runs.
-	Fragile bool `json:"-"`
-	calls   []string
+	Fragile  bool `json:"-"`
+	Variadic bool `json:"-"`
+	calls    []string
 }
 
 // Block is code that runs only after its probe. A declaration's first block is
@@ -151,6 +152,9 @@ func (s Shape) Valid() bool {
 	return s.Len() > 0 && len(s)%blockBytes == 0
 }
 
+// SameHead reports whether two versions of a declaration differ only inside function bodies.
+func SameHead(before, after Shape) bool { return before.hash(0) == after.hash(0) }
+
 // Align visits the blocks that two versions of a declaration share, and the
 // outermost ones that differ.
 func Align(before, after Shape, visit func(was, is int, same bool)) {
@@ -175,9 +179,13 @@ func (p *Package) Offsets() (first map[*Decl]int, count int) {
 	return first, count
 }
 
+// revision rises whenever the same source would get another outline. An earlier
+// map's outlines are then compared with today's, as those of edited code are.
+const revision = "2"
+
 // Fingerprint names a folder's Go files and what these patterns embed.
 func Fingerprint(tree *proof.Snapshot, dir string, sources []proof.File, embeds []string) (proof.Digest, error) {
-	parts := embedded(tree, dir, embeds)
+	parts := append(embedded(tree, dir, embeds), revision)
 	for _, source := range sources {
 		file, err := Follow(tree, source)
 		if err != nil {

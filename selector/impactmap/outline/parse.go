@@ -112,6 +112,9 @@ func (f *fileParser) addFunc(function *ast.FuncDecl) {
 	case name == "init", name == "TestMain" && f.side != Code:
 		decl.Kind = Effect
 	}
+	if parameters := function.Type.Params.List; len(parameters) > 0 {
+		_, decl.Variadic = parameters[len(parameters)-1].Type.(*ast.Ellipsis)
+	}
 	w := f.begin(decl, function.Doc, function, "")
 	if function.Recv != nil {
 		w.walk(function.Recv)

@@ -96,7 +96,7 @@ func (w *walker) noteState(node ast.Node) {
 		}
 	case *ast.CallExpr:
 		callee := w.callee(node.Fun)
-		if callee != "" && w.current == 0 {
+		if callee != "" && w.current == 0 && !isTypedNil(node) {
 			w.decl.calls = append(w.decl.calls, callee)
 		}
 		selector, isMember := node.Fun.(*ast.SelectorExpr)
@@ -110,6 +110,12 @@ func (w *walker) noteState(node ast.Node) {
 			w.decl.Mutates = w.decl.Mutates || slices.Contains(mutators, selector.Sel.Name) && isParameter(rootOf(selector.X))
 		}
 	}
+}
+
+// isTypedNil matches (*T)(nil), by which code asserts that a type has an interface.
+func isTypedNil(call *ast.CallExpr) bool {
+	_, isPointer := ast.Unparen(call.Fun).(*ast.StarExpr)
+	return isPointer && len(call.Args) == 1 && types.ExprString(call.Args[0]) == "nil"
 }
 
 // rootOf finds v, or v.name, at the root of v.name.field, v[i] or *v.

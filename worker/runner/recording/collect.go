@@ -25,6 +25,7 @@ var methodName = regexp.MustCompile(`(\w+)\(?\n`)
 // listed is a package as `go list` describes it.
 type listed struct {
 	Dir, ImportPath                     string
+	Standard                            bool
 	Deps, GoFiles, CgoFiles, EmbedFiles []string
 }
 
@@ -32,14 +33,14 @@ type listed struct {
 // recording. A package that left no usable trace stays out of the map, and so
 // always runs whole. Workspace is the tree that the script started from.
 func (b *Build) Collect(gate *impactmap.Gate, exchange, workspace sandbox.Layers) error {
-	var texts [3]string
-	for i, name := range []string{packagesFile, methodsFile, reflectiveFile} {
+	var texts [4]string
+	for i, name := range []string{packagesFile, methodsFile, reflectiveFile, unwatchedFile} {
 		var err error
 		if texts[i], err = readText(exchange, name); err != nil {
 			return err
 		}
 	}
-	binaries, err := b.readListing(texts[0], texts[2])
+	binaries, err := b.readListing(texts[0], foldersOf(texts[2]), foldersOf(texts[3]))
 	if err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func (b *Build) Collect(gate *impactmap.Gate, exchange, workspace sandbox.Layers
 		}
 		if dir, processes, err := reader.read(trace); err == nil && binaries[dir] != nil {
 			unit := b.attribute(processes)
-			unit.Links, unit.Reflective = binaries[dir].Links, binaries[dir].Reflective
+			unit.Links, unit.Reflective, unit.Watched = binaries[dir].Links, binaries[dir].Reflective, binaries[dir].Watched
 			gate.Units[dir] = unit
 		}
 	}
@@ -96,13 +97,25 @@ func (b *Build) addMethods(gate *impactmap.Gate, found string) error {
 	return nil
 }
 
+func foldersOf(files string) map[string]bool {
+	folders := make(map[string]bool)
+	for file := range strings.Lines(files) {
+		folders[path.Dir(file)] = true
+	}
+	return folders
+}
+
+// evades reports whether a package can open a file unseen. Raw holds the folders that make system calls for it.
+func (b *Build) evades(p listed, raw map[string]bool) bool {
+	dir, inside := b.inTree(p.Dir)
+	probed := inside && b.Packages[dir] != nil && !b.Packages[dir].Opaque
+	// The unix package only offers the calls.
+	return !p.Standard && (len(p.CgoFiles) > 0 || raw[p.Dir] && !probed && p.ImportPath != "golang.org/x/sys/unix")
+}
+
 // readListing says what each test binary links. It leaves out a binary that is
 // built from files which the tree lacks, since no plan could see them change.
-func (b *Build) readListing(listing, reflectiveFiles string) (map[string]*impactmap.Unit, error) {
-	reflective := make(map[string]bool)
-	for file := range strings.Lines(reflectiveFiles) {
-		reflective[path.Dir(file)] = true
-	}
+func (b *Build) readListing(listing string, reflective, raw map[string]bool) (map[string]*impactmap.Unit, error) {
 	packages, untracked := map[string]listed{}, map[string]bool{}
 	for decoder := json.NewDecoder(strings.NewReader(listing)); decoder.More(); {
 		var p listed
@@ -122,9 +135,10 @@ func (b *Build) readListing(listing, reflectiveFiles string) (map[string]*impact
 		if !inside || !strings.HasSuffix(p.ImportPath, ".test") || slices.ContainsFunc(p.Deps, func(name string) bool { return untracked[name] }) {
 			continue
 		}
-		links, unit := map[string]bool{dir: true}, &impactmap.Unit{}
+		links, unit := map[string]bool{dir: true}, &impactmap.Unit{Watched: true}
 		for _, name := range p.Deps {
 			unit.Reflective = unit.Reflective || reflective[packages[name].Dir]
+			unit.Watched = unit.Watched && !b.evades(packages[name], raw)
 			if linked, inside := b.inTree(packages[name].Dir); inside && b.Packages[linked] != nil {
 				links[linked] = true
 			}

@@ -31,8 +31,9 @@ const (
 
 // unwatched are calls that reach files or programs without passing through the os package.
 var unwatched = []string{
-	"syscall ForkExec", "syscall StartProcess", "syscall Exec", "syscall Open", "syscall Openat", "plugin Open",
-	"golang.org/x/sys/unix Exec", "golang.org/x/sys/unix Open", "golang.org/x/sys/unix Openat",
+	"syscall ForkExec", "syscall StartProcess", "syscall Exec", "syscall Open", "syscall Openat", "syscall Stat", "syscall Lstat", "plugin Open",
+	"golang.org/x/sys/unix Exec", "golang.org/x/sys/unix Open", "golang.org/x/sys/unix Openat", "golang.org/x/sys/unix Openat2",
+	"golang.org/x/sys/unix Stat", "golang.org/x/sys/unix Lstat",
 }
 
 // Build is a tree with its blocks numbered.

@@ -15,6 +15,7 @@ const (
 	packagesFile   = "packages.json"
 	methodsFile    = "methods"
 	reflectiveFile = "reflective"
+	unwatchedFile  = "unwatched"
 )
 
 // Command is how a gate tests some packages.
@@ -45,13 +46,14 @@ func wanted(flags []string) (kept []string) {
 }
 
 // Script records the packages. It also searches all that they link, Go's own
-// library included, for what can ask a value for a method.
+// library included, for what can ask a value for a method or get past the os package.
 func (b *Build) Script(c Command) string {
 	const (
 		sources = `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{range .CgoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`
 		// An interface's methods start a line, or follow a brace or a semicolon. So do some calls, which only widens.
 		method   = `(^[[:space:]]+|[{;][[:space:]]*)[A-Z][[:alnum:]_]*\(|MethodByName\("[[:alnum:]_]+`
 		computed = `\.Method(ByName)?\([^")]|\.Methods\(\)`
+		raw      = `(syscall|unix)\.(Open|Openat2?|L?[Ss]tat|Exec|ForkExec|StartProcess)\(|SYS_(OPEN|open)`
 	)
 	list := func(flags ...string) string {
 		return sandbox.Join(slices.Concat([]string{"go", "list", "-e", "-deps", "-test"}, flags, c.BuildFlags, c.Packages)...)
@@ -60,11 +62,12 @@ func (b *Build) Script(c Command) string {
 	return strings.Join([]string{
 		"io=" + sandbox.Quote(b.exchange),
 		`mkdir "$io/` + tracesFolder + `" && sed "s|\"` + gorootMark + `|\"$(go env GOROOT)|g" "$io/overlay.in" > "$io/overlay.json" || exit`,
-		list("-json=Dir,ImportPath,Deps,GoFiles,CgoFiles,EmbedFiles") + ` > "$io/` + packagesFile + `" || exit`,
+		list("-json=Dir,ImportPath,Standard,Deps,GoFiles,CgoFiles,EmbedFiles") + ` > "$io/` + packagesFile + `" || exit`,
 		list("-f", sources) + ` | sort -u > "$io/sources"`,
 		`search() { tr '\n' '\0' | LC_ALL=C xargs -0 grep -s "$@" /dev/null; }`,
 		`search -ohE ` + sandbox.Quote(method) + ` < "$io/sources" | sort -u > "$io/` + methodsFile + `"`,
 		`search -lF '"reflect"' < "$io/sources" | search -lE ` + sandbox.Quote(computed) + ` > "$io/` + reflectiveFile + `"`,
+		`search -lE ` + sandbox.Quote(raw) + ` < "$io/sources" > "$io/` + unwatchedFile + `"`,
 		fmt.Sprintf(`ASSAY_RECORD_OUTPUT="$io/%s" ASSAY_RECORD_BLOCKS=%d ASSAY_RECORD_TIMEOUT=%dms exec %s`, tracesFolder, b.blocks, c.Timeout.Milliseconds(), sandbox.Join(test...)),
 	}, "\n")
 }
