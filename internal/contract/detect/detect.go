@@ -3,27 +3,35 @@ package detect
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/proof"
 )
 
-const nothingDetected = `found no Go, pytest, jest or vitest tests. Write ` + contract.Path + ` with the command that tests this project:
+const nothingDetected = `found no Go, pytest or JavaScript tests, and no Makefile with a test target. Write ` + contract.Path + ` with the command that tests this project:
 
   version: 1
   gates:
     - name: test
-      run: make test`
+      run: ./run-tests`
 
 // foreignFolders hold other people's code, or projects that exist to be tested on.
 var foreignFolders = []string{"node_modules", "vendor", "third_party", "site-packages", "testdata", "fixtures", "__fixtures__"}
 
-// suite is one gate to write, with the host's programs that its bootstrap needs.
+var testTarget = regexp.MustCompile(`(?m)^test *:(?:[^=]|$)`)
+
+// suite is one gate to write, with the host's programs that it needs.
 type suite struct {
 	contract.Gate
 	tools []string
+	// protected holds the files that say what a plain command does.
+	protected contract.Globs
 }
 
 // tree is a snapshot without foreign and hidden folders. It keeps its first read error.
@@ -46,6 +54,9 @@ func Contract(snapshot *proof.Snapshot) ([]byte, error) {
 		}
 	}
 	suites := slices.Concat(t.goSuites(), t.pytestSuites(), t.nodeSuites())
+	if len(suites) == 0 && testTarget.MatchString(t.read(".", "Makefile")) {
+		suites = []suite{{Gate: contract.Gate{Run: "make test", Dir: "."}, protected: contract.Globs{"Makefile"}}}
+	}
 	if t.err != nil {
 		return nil, t.err
 	}
@@ -71,8 +82,12 @@ func (t *tree) read(dir, name string) string {
 		return ""
 	}
 	content, err := t.Read(file.Blob)
+	if err == nil {
+		// PowerShell writes `pip freeze > requirements.txt` in UTF-16.
+		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	}
 	t.err = err
-	return strings.TrimPrefix(string(content), "\ufeff")
+	return string(content)
 }
 
 // under lists the paths below a folder, relative to it.

@@ -62,6 +62,16 @@ gates:
         python3 -m venv .venv &&
         .venv/bin/pip install pytest -r requirements.txt 'a[b]>=1; python_version<'\''4'\'''
       inputs: ["**/*{requirements,constraints}*.txt", "requirements/*.txt", setup.py]`},
+		"requirements saved as UTF-16, with old line ends": {
+			files{"requirements.txt": "\xff\xfet\x00o\x00x\x00\r\x00s\x00i\x00x\x00", "test_x.py": ""}, `
+gates:
+  - name: pytest
+    runner: pytest
+    bootstrap:
+      run: |
+        python3 -m venv .venv &&
+        .venv/bin/pip install pytest -r requirements.txt
+      inputs: ["**/*{requirements,constraints}*.txt", "requirements/*.txt"]`},
 		"Python that asks for its own version": {
 			files{"pyproject.toml": "[build-system]\nrequires = ['hatchling>=1']", "x/__init__.py": "from importlib.metadata import version", "test_x.py": ""}, `
 gates:
@@ -125,9 +135,31 @@ gates:
     prepare: |
       npm --prefix ../zinc run build &&
       npm --prefix ../ui run build`},
+		"a workspace with another test tool": {
+			files{
+				"package.json":     `{"workspaces": ["p/*"]}`,
+				"p/a/package.json": `{"scripts": {"test": "node --test"}}`, "p/a/test/a.js": "", "p/b/package.json": `{"scripts": {"test": "tsc"}}`,
+			}, `
+protected: [p/a/package.json]
+sandbox:
+  tools: [node, npm]
+gates:
+  - name: test-p-a
+    dir: p/a
+    run: npm test
+    bootstrap:
+      dir: .
+      run: npm install --no-package-lock
+      inputs: ["**/package.json"]`},
+		"another language with a Makefile": {
+			files{"Makefile": "all: a\r\ntest: all\r\n\t./a\r\n", "a.c": ""}, `
+protected: [Makefile]
+gates:
+  - name: test
+    run: make test`},
 		"a workspace tested from its root": {
 			files{
-				"package.json":     `{"workspaces": ["p/*"], "scripts": {"test": "jest"}, "jest": {"projects": ["p/*"]}}`,
+				"package.json":     `{"workspaces": ["p/*"], "scripts": {"test": "jest\necho done"}, "jest": {"projects": ["p/*"]}}`,
 				"p/a/package.json": `{"scripts": {"test": "jest"}}`, "p/a/jest.config.js": "x", "p/a/a.test.js": "",
 			}, `
 sandbox:
@@ -154,7 +186,7 @@ gates:
 
 func TestNothingDetectedShowsAContractThatParses(t *testing.T) {
 	t.Parallel()
-	_, err := files{"Cargo.toml": "", "package.json": `{"scripts": {"test": "mocha"}}`, "test/a.js": ""}.detect()
+	_, err := files{"Cargo.toml": "", "package.json": `{"scripts": {"test": "echo Error: no test specified"}}`, "test/a.js": "", "Makefile": "test := 1"}.detect()
 	if !proof.HasCode(err, proof.CodeNothingDetected) {
 		t.Fatal(err)
 	}

@@ -102,7 +102,31 @@ func (in *installation) suites() []suite {
 		gate.Dir, gate.Prepare = p.dir, in.prepare(p)
 		var manager string
 		gate.Bootstrap, manager = in.bootstrap()
-		suites = append(suites, suite{gate, []string{manager}})
+		suites = append(suites, suite{Gate: gate, tools: []string{manager}})
+	}
+	if len(suites) == 0 {
+		return in.scriptSuites()
+	}
+	return suites
+}
+
+// scriptSuites runs the test scripts as they are, for a tool such as mocha that Assay has no runner for.
+func (in *installation) scriptSuites() []suite {
+	var suites []suite
+	for i, p := range in.packages {
+		const placeholder = "no test specified" // What `npm init` writes.
+		if script := p.Scripts["test"]; script == "" || strings.Contains(script, placeholder) || !in.holds(p.dir, nodeTests) || i > 0 && isSample(p.dir) {
+			continue
+		}
+		bootstrap, manager := in.bootstrap()
+		s := suite{
+			Gate:  contract.Gate{Run: manager + " test", Dir: p.dir, Bootstrap: bootstrap, Prepare: in.prepare(p)},
+			tools: []string{"node", manager}, protected: contract.Globs{"package.json"}.Under(p.dir),
+		}
+		if i == 0 {
+			return []suite{s}
+		}
+		suites = append(suites, s)
 	}
 	return suites
 }

@@ -154,7 +154,7 @@ func (t *tree) requirements(dir string) (needs, arguments, inputs []string) {
 	files := contract.Globs{"requirements.txt", "requirements[-_/]{base,test,tests,testing,dev}.txt", "{test,dev}[-_]requirements.txt", "{test,tests}/requirements.txt"}
 	for _, name := range t.under(dir) {
 		if files.Match(name) {
-			needs = append(needs, strings.Split(t.read(dir, name), "\n")...)
+			needs = append(needs, strings.FieldsFunc(t.read(dir, name), func(r rune) bool { return r == '\n' || r == '\r' })...)
 			arguments = append(arguments, "-r "+quote(name))
 			inputs = []string{"**/*{requirements,constraints}*.txt", "requirements/*.txt"}
 		}

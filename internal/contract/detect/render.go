@@ -1,12 +1,15 @@
 package detect
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/assay/assay/internal/contract"
 )
 
 const header = `# The gates that keep main green. "assay verify" runs the tests that a change can
@@ -28,9 +31,12 @@ var (
 
 func render(suites []suite) []byte {
 	out := []byte(header)
-	var tools []string
+	var tools, protected []string
 	for _, s := range suites {
-		tools = append(tools, s.tools...)
+		tools, protected = append(tools, s.tools...), append(protected, s.protected...)
+	}
+	if len(protected) > 0 {
+		out = fmt.Appendf(out, "protected: %s # what the gates run, so an edit needs an operator\n", list(protected))
 	}
 	if slices.Sort(tools); len(tools) > 0 {
 		out = fmt.Appendf(out, "sandbox:\n  tools: %s\n", list(slices.Compact(tools)))
@@ -44,7 +50,7 @@ func render(suites []suite) []byte {
 			}
 		}
 		out = fmt.Appendf(out, "  - name: %s\n", scalar(s.uniqueName(taken)))
-		set("runner", string(s.Runner), true)
+		set("runner", string(s.Runner), s.Runner != contract.Command)
 		set("dir", scalar(s.Dir), s.Dir != ".")
 		set("run", scalar(s.Run), s.Run != "")
 		set("args", list(s.Args), len(s.Args) > 0)
@@ -61,7 +67,7 @@ func render(suites []suite) []byte {
 }
 
 func (s suite) uniqueName(taken map[string]bool) string {
-	base := string(s.Runner)
+	base := cmp.Or(string(s.Runner), "test")
 	if s.Dir != "." {
 		base += "-" + fmt.Sprintf("%.28s", notInName.ReplaceAllString(s.Dir, "-"))
 	}

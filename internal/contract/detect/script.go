@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	scriptWord = regexp.MustCompile(`(?:[^\s'"&|;]|'[^']*'|"[^"]*")+|[&|;]+`)
+	scriptWord = regexp.MustCompile(`(?:[^\s'"&|;]|'[^']*'|"[^"]*")+|[&|;\n]+`)
 	assignment = regexp.MustCompile(`^([A-Za-z_]\w*)=(.*)$`)
 	// unwanted matches what only shapes a tool's output, or what Assay decides itself.
 	unwanted = regexp.MustCompile(`^(run|watch|dev|-[wuo]|--(no-)?(run|watch|watchAll|ui|json|ci|silent|verbose|colors?|changed|onlyChanged|update|updateSnapshot|passWithNoTests|(collectC|c)overage[\w.]*)(=.*)?|--(reporters?|outputFile|shard|changedSince)=.*)$`)
@@ -36,7 +36,7 @@ func parseScript(script string) (contract.Gate, bool) {
 		word := strings.NewReplacer(`'`, "", `"`, "").Replace(words[i])
 		started, program := gate.Runner != contract.Command, strings.TrimSuffix(path.Base(word), ".js")
 		switch match := assignment.FindStringSubmatch(word); {
-		case strings.Trim(words[i], "&|;") == "":
+		case strings.Trim(words[i], "&|;\n") == "":
 			if started {
 				return gate, true
 			}
