@@ -24,17 +24,27 @@ func (p *Printer) Failures(units []proof.UnitResult) {
 			// The bar keeps a test's output from passing for ours, or for a CI command.
 			p.Block("  | ", failure.Output)
 			if failure.Reproduce != "" {
-				p.Line("  Reproduce: %s", failure.Reproduce)
+				p.reproduce(failure.Reproduce)
 			}
 		}
 		if hidden := len(unit.Failures) - failuresShown; hidden > 0 {
 			p.Line("  %s", Faint(fmt.Sprintf("and %d more in the log", hidden)))
 		}
 		if len(unit.Failures) == 0 && unit.Command != "" {
-			p.Line("  Reproduce: %s", unit.Command)
+			p.reproduce(unit.Command)
 		}
 		p.Blank()
 	}
+}
+
+// reproduce prints a command so that it can be pasted. One of several lines gets the bar, as it is the repository's text.
+func (p *Printer) reproduce(command string) {
+	if command = strings.TrimSpace(strings.ReplaceAll(command, " &&\n", " && ")); !strings.Contains(command, "\n") {
+		p.Line("  Reproduce: %s", command)
+		return
+	}
+	p.Line("  Reproduce:")
+	p.Block("  | ", command)
 }
 
 // redUnit stands for itself and the units that one cause, such as a bootstrap, failed with it.

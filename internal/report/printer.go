@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 
@@ -75,10 +76,13 @@ func (p *Printer) render(arg any) any {
 // Blank prints an empty line.
 func (p *Printer) Blank() { fmt.Fprintln(p.w) }
 
-// Block prints text of many lines, each after the prefix.
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*m")
+
+// Block prints text of many lines, each after the prefix. It drops the colours
+// that test tools force on, which would bury their words if spelled out.
 func (p *Printer) Block(prefix, text string) {
 	var block strings.Builder
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(colourCode.ReplaceAllString(text, "")) {
 		block.WriteString(prefix + Safe(strings.TrimRight(line, "\r\n")) + "\n")
 	}
 	fmt.Fprint(p.w, block.String())

@@ -68,6 +68,15 @@ FAIL lint: ran out of time
 `)
 }
 
+func TestColouredOutputAndALongCommandStayReadable(t *testing.T) {
+	t.Parallel()
+	var got strings.Builder
+	New(&got).Failures([]proof.UnitResult{{Unit: proof.Unit{Gate: "g"}, Attempt: proof.Attempt{Outcome: proof.Failed, Reason: proof.Reason{Message: "failed"}, Failures: []proof.Failure{
+		{Output: "\x1b[1;31mred\x1b[0m \x1b[2J", Reproduce: "fetch &&\nbuild\n"}, {Reproduce: "one\ntwo\n"},
+	}}}})
+	wantText(t, &got, "FAIL g: failed\n  | red \\x1b[2J\n  Reproduce: fetch && build\n  Reproduce:\n  | one\n  | two\n\n")
+}
+
 func TestOneCauseIsPrintedOnce(t *testing.T) {
 	t.Parallel()
 	broken := proof.Attempt{Outcome: proof.Failed, Log: "sha256:1", Command: "npm ci", Reason: proof.Reason{Code: "bootstrap_failed", Message: "the bootstrap failed"}}

@@ -55,8 +55,8 @@ var fileTools = map[contract.Runner]fileTool{
 	},
 	contract.Vitest: {
 		hooks: []string{"sequencer.cjs", "vitest.mjs"}, programs: "node_modules/.bin", launcher: "npx ", lead: []string{"run"},
-		flags:      []string{"--passWithNoTests", "--reporter=default", "--reporter=json", "--reporter=" + exchangeRoot + "/vitest.mjs", "--outputFile.json=" + reportPath},
-		noCoverage: []string{"--coverage.enabled=false"},
+		flags:      []string{"--no-color", "--passWithNoTests", "--reporter=default", "--reporter=json", "--reporter=" + exchangeRoot + "/vitest.mjs", "--outputFile.json=" + reportPath},
+		noCoverage: []string{"--no-coverage"},
 		focus:      func(file, title string) []string { return append([]string{file}, titled(title)...) },
 	},
 }
@@ -108,7 +108,7 @@ func testFileTrial(g *gateRun, step proof.Step) (trial, error) {
 // testFiles is one start of the gate's tool, for these steps.
 func (g *gateRun) testFiles(steps []proof.Step) (invocation, error) {
 	tool := fileTools[g.Runner]
-	call := invocation{Files: map[string][]byte{selectionFile: proof.Encode(selectionOf(steps))}, Env: []string{"NO_COLOR=1"}}
+	call := invocation{Files: map[string][]byte{selectionFile: proof.Encode(selectionOf(steps))}}
 	for _, name := range tool.hooks {
 		content, err := hooks.ReadFile("hooks/" + name)
 		if err != nil {

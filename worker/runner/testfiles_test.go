@@ -155,6 +155,17 @@ func TestAFailureThatNoReportShowsFindsItsFile(t *testing.T) {
 	}
 }
 
+func TestAProjectKeepsItsColoursAndLosesItsCoverageFloor(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "vitest")
+	p := newProject(t, "gates: [{name: t, runner: vitest}]", files{
+		"package.json":      "{}",
+		"vitest.config.mjs": `export default {test: {globals: true, coverage: {enabled: true, thresholds: {lines: 100}}}}`,
+		"a.test.js":         `test("may colour", () => expect(process.env.NO_COLOR).toBe(undefined))`,
+	})
+	p.want(p.run(steps("t", "a.test.js")...)[0], proof.Passed, "")
+}
+
 func TestAMissingTestToolIsNamed(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "node")
