@@ -38,9 +38,8 @@ func (h *Hub) branchFor(ctx context.Context, caller Caller, role wire.Access, re
 
 // AddRepo registers a branch once the remote has shown that it holds it.
 func (h *Hub) AddRepo(ctx context.Context, caller Caller, repo wire.NewRepo) (wire.Repo, error) {
-	repo.Branch = cmp.Or(repo.Branch, "main")
 	// A URL lets its author read whatever the hub can reach, so a scoped token may not choose one.
-	if err := cmp.Or(caller.governs(wire.Admin), git.CheckURL(repo.URL), git.CheckBranch(repo.Branch)); err != nil {
+	if err := cmp.Or(caller.governs(wire.Admin), git.CheckURL(repo.URL)); err != nil {
 		return wire.Repo{}, err
 	}
 	known, err := h.store.FindBranch(ctx, repo.Name, "")
@@ -51,7 +50,10 @@ func (h *Hub) AddRepo(ctx context.Context, caller Caller, repo wire.NewRepo) (wi
 		return wire.Repo{}, proof.Errorf(proof.Usage, proof.CodeRepoExists, "%s is already registered, for %s", repo.Name, git.Redact(known.URL))
 	}
 	mirror, err := h.mirror(ctx, repo.Name)
-	if err != nil {
+	if err == nil && repo.Branch == "" {
+		repo.Branch, err = mirror.DefaultBranch(ctx, repo.URL)
+	}
+	if err = cmp.Or(err, git.CheckBranch(repo.Branch)); err != nil {
 		return wire.Repo{}, err
 	}
 	tip, err := mirror.fetchBranch(ctx, repo.URL, repo.Branch)

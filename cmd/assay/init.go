@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/report"
 	"github.com/assay/assay/worker/local"
 )
@@ -35,6 +37,9 @@ func initCommand(out *output) *cobra.Command {
 			options, stop := watch(out, options)
 			trial, err := workspace.TryContract(ctx, options)
 			stop()
+			if err != nil && proof.Explain(err).Class != proof.Negative {
+				return fmt.Errorf("%w\nThe contract is written. Once that is mended, `assay verify --full` tries it", err)
+			}
 			return answerVerdict(out, workspace, written{contract.Path, &trial}, err, func(p *report.Printer) { printTrial(p, trial) })
 		}),
 	}
@@ -46,7 +51,11 @@ func initCommand(out *output) *cobra.Command {
 func printTrial(p *report.Printer, trial local.Trial) {
 	printOutcome(p, trial.Verdict)
 	if trial.Result == local.Failed {
-		p.Next("fix that, or edit %s, then run `assay verify --full`. Tests have no network in the sandbox.", contract.Path)
+		hint := "Tests have no network in the sandbox."
+		if trial.Reason.Code == proof.CodeBootstrapFailed {
+			hint = "A bootstrap sees only the files that its inputs match."
+		}
+		p.Next("fix that, or edit %s, then run `assay verify --full`. %s", contract.Path, hint)
 		return
 	}
 	if trial.Slow {
@@ -59,8 +68,7 @@ func printAdoption(p *report.Printer) {
 	p.Next("commit the contract. `assay verify` needs nothing more; the rest is for landing through a hub.")
 	p.Table("  ", [][]string{
 		{`git add ` + contract.Dir + ` && git commit -m "Add the Assay contract"`},
-		{"assay repo add NAME URL", "# register the repository"},
-		{"assay submit", "# send the commit, and get its ID"},
-		{"assay approve ID", "# an operator approves the first contract"},
+		{"assay repo add", "# register this clone's origin, if it is new to the hub"},
+		{"assay submit --approve --wait", "# a change to the contract needs an operator's approval"},
 	})
 }

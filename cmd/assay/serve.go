@@ -46,7 +46,7 @@ func servingFlags(cmd *cobra.Command, out *output, s *app.Serving) {
 			if address.Data != client.DefaultDataDir() {
 				p.Line("  export ASSAY_HUB=%s ASSAY_TOKEN=$(cat %s)", address.Hub, sandbox.Join(address.TokenFile))
 			}
-			p.Next("in another terminal, `assay repo add NAME URL`. Ctrl-C stops Assay.")
+			p.Next("in another terminal, run `assay init` in your clone. Ctrl-C stops Assay.")
 		})
 	}
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/url"
 	"path/filepath"
 	"time"
@@ -45,12 +46,15 @@ func (s *submitting) open(ctx context.Context, hub *client.Client) (*git.Repo, w
 		return nil, wire.Repo{}, err
 	}
 	repo, branch, err := s.findFor(ctx, hub, clone)
-	s.Branch = branch.Name
+	if s.Branch = branch.Name; err == nil && s.repo == "" {
+		err = hub.CheckRelated(ctx, clone, repo, s.Branch)
+	}
 	return clone, repo, err
 }
 
 func submitCommand(out *output) *cobra.Command {
 	var s submitting
+	var approve bool
 	cmd := &cobra.Command{
 		Use:   "submit [REV]",
 		Short: "Send a commit, pushed or not, to be verified and landed",
@@ -67,15 +71,36 @@ func submitCommand(out *output) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if !s.wait {
+			if approve {
+				change, err = approveOwn(ctx, hub, change)
+			} else if !s.wait {
 				// Review's first look is quick, and may ask for an approval or find a broken contract.
-				change = hub.Glance(ctx, change, firstLook, func(c wire.ChangeDetail) bool { return c.Reason.Code != proof.CodeReceived })
+				change = hub.Glance(ctx, change, firstLook, reviewed)
+			}
+			if err != nil {
+				return fmt.Errorf("change %d is submitted, and not approved: %w", change.ID, err)
 			}
 			return answerChange(ctx, out, hub, change, s.wait, newNarrator(out.progress))
 		}),
 	}
 	s.flags(cmd)
+	cmd.Flags().BoolVar(&approve, "approve", false, "approve its edits to the contract and to protected paths, as an operator")
 	return cmd
+}
+
+func reviewed(change wire.ChangeDetail) bool { return change.Reason.Code != proof.CodeReceived }
+
+// approveOwn approves a change if review's first look asks for an operator.
+func approveOwn(ctx context.Context, hub *client.Client, change wire.ChangeDetail) (wire.ChangeDetail, error) {
+	change, err := hub.Follow(ctx, change, reviewed)
+	if err != nil || change.Reason.Code != proof.CodeApprovalRequired {
+		return change, err
+	}
+	approved, err := hub.Approve(ctx, change.ID, wire.Note{})
+	if err != nil {
+		return change, err
+	}
+	return approved, nil
 }
 
 func finalizeCommand(out *output) *cobra.Command {

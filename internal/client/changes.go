@@ -16,7 +16,7 @@ import (
 
 // Submit sends a commit of a clone, with whatever of it the branch lacks.
 func (c *Client) Submit(ctx context.Context, clone *git.Repo, repo string, s wire.Submission) (wire.ChangeDetail, error) {
-	bases, err := list[proof.Commit](ctx, c, repoPath(repo)+"/bases", params("branch", s.Branch))
+	bases, err := c.bases(ctx, repo, s.Branch)
 	if err != nil {
 		return wire.ChangeDetail{}, err
 	}

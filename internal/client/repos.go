@@ -42,11 +42,29 @@ func (c *Client) FindRepo(ctx context.Context, name string, clone *git.Repo) (wi
 	}
 	switch len(repos) {
 	case 0:
-		return wire.Repo{}, proof.Errorf(proof.Usage, proof.CodeUnknownRepo, "the hub has no repository yet: register one with `assay repo add NAME URL`")
+		return wire.Repo{}, proof.Errorf(proof.Usage, proof.CodeUnknownRepo, "the hub has no repository yet: `assay repo add` registers this clone's origin")
 	case 1:
 		return repos[0], nil
 	}
-	return wire.Repo{}, proof.Errorf(proof.Usage, proof.CodeUnknownRepo, "%d repositories could be meant, such as %s and %s: name one with --repo", len(repos), repos[0].Name, repos[1].Name)
+	return wire.Repo{}, proof.Errorf(proof.Usage, proof.CodeUnknownRepo, "%d repositories could be meant, such as %s and %s: name one with --repo, or register this clone's origin with `assay repo add`", len(repos), repos[0].Name, repos[1].Name)
+}
+
+// CheckRelated refuses a clone that neither comes from a repository nor holds a
+// commit of its branch. Submitting from it would upload another project's whole history.
+func (c *Client) CheckRelated(ctx context.Context, clone *git.Repo, repo wire.Repo, branch string) error {
+	if Remotes(ctx, clone)[Canonical(repo.URL)] != "" {
+		return nil
+	}
+	bases, err := c.bases(ctx, repo.Name, branch)
+	if err != nil || slices.ContainsFunc(bases, func(base proof.Commit) bool { _, absent := clone.Commit(base); return absent == nil }) {
+		return err
+	}
+	return proof.Errorf(proof.Usage, proof.CodeUnknownRepo,
+		"this clone does not seem to be one of %s, so nothing was sent: register its origin with `assay repo add`, or insist with --repo %[1]s", repo.Name)
+}
+
+func (c *Client) bases(ctx context.Context, repo, branch string) ([]proof.Commit, error) {
+	return list[proof.Commit](ctx, c, repoPath(repo)+"/bases", params("branch", branch))
 }
 
 // Remotes maps the canonical URL of each of a clone's remotes to its name.

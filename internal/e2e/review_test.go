@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -25,6 +26,35 @@ func TestARepositoryGetsItsFirstContractThroughAnOperator(t *testing.T) {
 	p.As(p.Hub.NewToken(t, "agent", wire.Submit), "approve", "--json", id.String()).Refuses(2, proof.CodeForbidden)
 	p.Assay("approve", id.String()).Exits(0)
 	p.Reaches(id, wire.Landed)
+}
+
+func TestAClonesOriginTakesItsFirstContractInTwoCommands(t *testing.T) {
+	t.Parallel()
+	p := rig.Shared(t).Unregistered(t, rig.Files{contract.Path: gone})
+	p.Assay("repo", "add", "--json").Refuses(2, proof.CodeBadUsage).Says("origin")
+	p.Remote = filepath.Join(t.TempDir(), p.Name+".git")
+	p.Git("branch", "--move", "trunk")
+	p.Git("clone", "--quiet", "--bare", ".", p.Remote)
+	p.Git("remote", "add", "origin", p.Remote)
+	p.Assay("repo", "add").Exits(0).Says("on trunk of", "as "+p.Name+".")
+
+	p.Save("Add the contract", rig.Files{contract.Path: rig.Scripts})
+	p.As(p.Hub.NewToken(t, "agent", wire.Submit), "submit", "--approve", "--json").Refuses(2, proof.CodeForbidden).Says("is submitted, and not approved")
+	p.Assay("submit", "--approve", "--wait").Exits(0).Says("landed on trunk")
+	p.Save("Needs no approval", rig.Files{"data/a": "a"})
+	p.Assay("submit", "--approve", "--wait").Exits(0).Says("landed on trunk")
+	p.Audit()
+}
+
+func TestAnotherProjectIsNotSentToTheOnlyRepository(t *testing.T) {
+	p := project(t, nil)
+	token := p.Hub.NewToken(t, "agent", wire.Submit, p.Name)
+	other := p.Hub.Unregistered(t, rig.Files{"secret": "of another project"})
+	other.As(token, "submit", "--json").Refuses(2, proof.CodeUnknownRepo).Says("nothing was sent")
+
+	p.Git("remote", "remove", "origin")
+	p.Save("From a clone with no remote", rig.Files{"data/a": "a"})
+	p.As(token, "submit", "--wait").Exits(0)
 }
 
 func TestAChangeCannotSupplyItsOwnJudge(t *testing.T) {

@@ -62,6 +62,22 @@ func (r *Repo) RemoteRef(ctx context.Context, url, ref string) (proof.Commit, er
 	return "", nil
 }
 
+// DefaultBranch is main, unless the remote lacks that and its HEAD names another branch.
+func (r *Repo) DefaultBranch(ctx context.Context, url string) (string, error) {
+	branch := "main"
+	out, err := r.ask(ctx, url, "ls-remote", "--symref", "--", url, "HEAD", BranchRef(branch))
+	for line := range strings.SplitSeq(out, "\n") {
+		target, name, _ := strings.Cut(line, "\t")
+		if name == BranchRef("main") {
+			return "main", nil
+		}
+		if head, ok := strings.CutPrefix(target, "ref: "+BranchRef("")); ok && name == "HEAD" {
+			branch = head
+		}
+	}
+	return branch, err
+}
+
 // RemoteBranches asks the remote where each of its branches points.
 func (r *Repo) RemoteBranches(ctx context.Context, url string) (map[string]proof.Commit, error) {
 	out, err := r.ask(ctx, url, "ls-remote", "--heads", "--", url)

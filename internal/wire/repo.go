@@ -11,7 +11,7 @@ import (
 type NewRepo struct {
 	Name   string `json:"name" pattern:"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$" patternDescription:"up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit"`
 	URL    string `json:"url" maxLength:"2000" doc:"Any git remote, or an absolute path on the hub."`
-	Branch string `json:"branch,omitempty" maxLength:"255" doc:"Defaults to main."`
+	Branch string `json:"branch,omitempty" maxLength:"255" doc:"Defaults to main or, if the remote has none, to the branch that its HEAD names."`
 }
 
 // Repo is a registered repository.
