@@ -2,11 +2,13 @@ package seeded
 
 import (
 	"flag"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/git/gittest"
@@ -21,11 +23,12 @@ var (
 	count      = flag.Int("faults", 50, "how many faults that the full suite catches to seed")
 	seed       = flag.Uint64("seed", 1, "the seed for choosing faults")
 	only       = flag.String("kinds", "", "the kinds of fault to seed, with commas between; all by default")
+	limit      = flag.Duration("limit", time.Minute, "how long a package's tests may take, as a fault can make them loop")
 	children   = flag.String("subprocess", "", "a pattern for the source files that tests run as a subprocess")
 )
 
 // Vet is off, so that only a failing test catches a fault.
-const gates = "version: 1\ngates: [{name: unit, runner: go, args: [-vet=off], timeout: 1m, limits: {memory: 1GiB, log: 32MiB}}]"
+const gates = "version: 1\ngates: [{name: unit, runner: go, args: [-vet=off], timeout: %s, limits: {memory: 1GiB, log: 32MiB}}]"
 
 // giveUpAfter is how many faults of a kind may go unnoticed in a row before that kind is dropped.
 const giveUpAfter = 8
@@ -70,7 +73,7 @@ func TestSelectedTestsCatchSeededFaults(t *testing.T) {
 func begin(t *testing.T) *experiment {
 	testenv.Need(t, "bwrap", "go")
 	e := &experiment{Repo: gittest.Clone(t, *repository), t: t}
-	parsed, err := contract.Parse([]byte(gates))
+	parsed, err := contract.Parse(fmt.Appendf(nil, gates, *limit))
 	e.must(err)
 	e.runner, err = runner.New(t.Context(), runner.Config{Dir: testenv.SandboxDir(t), Toolchains: testenv.Toolchains(t), Private: true})
 	e.must(err)

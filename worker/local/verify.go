@@ -75,7 +75,7 @@ func (v Verdict) Red() []proof.UnitResult { return proof.Result{Units: v.Units}.
 func Refused(err error) Verdict { return Verdict{}.ending(err) }
 
 func (v Verdict) ending(err error) Verdict {
-	v.Result = Passed
+	v.Result, v.Scope = Passed, cmp.Or(v.Scope, proof.ScopeNone)
 	if err != nil {
 		explained := proof.Explain(err)
 		v.Result, v.Reason = Errored, explained.Reason
