@@ -160,7 +160,8 @@ func (g *gateRun) variables() []string {
 	env := []string{
 		"CI=true", "ASSAY=1", "TZ=UTC", "ASSAY_CACHE=" + cacheRoot,
 		"GOCACHE=" + path.Join(cacheRoot, goCacheFolder), "GOTOOLCHAIN=local", "GOPROXY=off",
-		"CCACHE_DIR=" + cacheRoot + "/ccache", "CARGO_NET_OFFLINE=true", "npm_config_update_notifier=false",
+		"CCACHE_DIR=" + cacheRoot + "/ccache", "GOLANGCI_LINT_CACHE=" + cacheRoot + "/golangci-lint",
+		"CARGO_NET_OFFLINE=true", "npm_config_update_notifier=false",
 	}
 	if g.History && !g.run.hidesLifecycle() {
 		env = append(env, "ASSAY_BASE_TREE="+string(g.run.Plan.BaseTree))

@@ -60,6 +60,24 @@ func TestEveryLayeringConforms(t *testing.T) {
 	}
 }
 
+func TestASuiteCanStartSandboxesOfItsOwn(t *testing.T) {
+	t.Parallel()
+	box := detect(t)
+	if sandbox.Privileged() && !box.Nested {
+		testenv.Unavailable(t, "this host has no user namespaces")
+	}
+	const sysAdmin = "1 << 21"
+	var output strings.Builder
+	exit, err := box.Run(t.Context(), sandbox.Spec{Scratch: t.TempDir(), Output: &output, Script: `set -ex
+unshare --map-root-user --pid --fork --mount-proc test ! -e /proc/3
+mkdir /run/service
+test $((0x$(sed -n 's/^CapPrm:.//p' /proc/1/status) & ` + sysAdmin + `)) = 0
+test -z "$(find /proc/irq /proc/bus /proc/sysrq-trigger -writable 2>/dev/null)"`})
+	if err != nil || exit.Status != 0 {
+		t.Fatalf("%+v, %v\n%s", exit, err, &output)
+	}
+}
+
 func TestABubblewrapWithoutOverlaysIsEnough(t *testing.T) {
 	t.Parallel()
 	modern := detect(t)

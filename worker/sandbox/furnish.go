@@ -10,7 +10,7 @@ import (
 const scriptPath = "/assay/script"
 
 // furnish writes what every sandbox has of its own: accounts, names, and empty places to write.
-func furnish(spec Spec, account Account) (mounts []Mount, _ error) {
+func furnish(spec Spec, account Account, morePlaces ...string) (mounts []Mount, _ error) {
 	// The sandbox's user comes first, as a rootless engine gives it root's ids.
 	settings := map[string]string{
 		"passwd":        fmt.Sprintf("%s:x:%d:%d:Assay:%s:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", UserName, account.User, account.Group, Home),
@@ -30,7 +30,7 @@ func furnish(spec Spec, account Account) (mounts []Mount, _ error) {
 		mounts = append(mounts, Mount{Target: "/etc/" + name, Layers: Layers{filepath.Join(spec.Scratch, "etc", name)}})
 	}
 	// All are on disk, where the disk limit counts them.
-	for _, target := range []string{"/tmp", "/var/tmp", "/dev/shm", Home} {
+	for _, target := range append(morePlaces, "/tmp", "/var/tmp", "/dev/shm", Home) {
 		if slices.ContainsFunc(spec.Mounts, func(m Mount) bool { return m.Target == target }) {
 			continue
 		}

@@ -31,7 +31,10 @@ func (b Bubblewrap) plan(ctx context.Context, spec Spec) (*launch, error) {
 	} else {
 		args = append(args, "--unshare-user", "--uid", fmt.Sprint(UserID), "--gid", fmt.Sprint(UserID))
 	}
-	own, err := furnish(spec, usualAccount)
+	if b.Nested {
+		args = append(args, "--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP") // Only for wholeProc.
+	}
+	own, err := furnish(spec, usualAccount, "/run")
 	if err != nil {
 		return nil, err
 	}
@@ -73,6 +76,10 @@ func (b Bubblewrap) plan(ctx context.Context, spec Spec) (*launch, error) {
 	return l, nil
 }
 
+// wholeProc mounts /proc as an ordinary user's sandbox has it, and gives up the capabilities for that.
+// For root, bwrap covers parts that only root can write, and the kernel then lets no inner sandbox mount its own.
+var wholeProc = []string{"unshare", "--mount-proc", "setpriv", "--bounding-set=-sys_admin,-setpcap", "--inh-caps=-all"}
+
 // entry is what bwrap runs: a shell that reaps orphans, then the programs that
 // give up privilege, then the script. None of them sees the script's environment.
 func (b Bubblewrap) entry(limits Limits) []string {
@@ -81,7 +88,7 @@ func (b Bubblewrap) entry(limits Limits) []string {
 		argv = append(argv, "setpriv", fmt.Sprint("--reuid=", UserID), fmt.Sprint("--regid=", UserID), "--clear-groups", "--inh-caps=-all")
 	}
 	if b.Nested {
-		argv = append(argv, "unshare", "--map-current-user")
+		argv = slices.Concat(wholeProc, argv, []string{"unshare", "--map-current-user"})
 	}
 	// These stop what grows faster than the watch can look. They lie above the
 	// limits, so that it is the watch that names the cause.
