@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"runtime"
 	"runtime/debug"
 
@@ -15,12 +16,15 @@ type build struct {
 	Platform string `json:"platform"`
 }
 
+// release is set by `make release`. Any other build has the version that go gave its module.
+var release string
+
 func buildInfo() build {
-	info := build{Version: "(devel)", Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	if stamped, ok := debug.ReadBuildInfo(); ok && stamped.Main.Version != "" {
-		info.Version = stamped.Main.Version
+	var module string
+	if stamped, ok := debug.ReadBuildInfo(); ok {
+		module = stamped.Main.Version
 	}
-	return info
+	return build{Version: cmp.Or(release, module, "(devel)"), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 }
 
 func versionCommand(out *output) *cobra.Command {
