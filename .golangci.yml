@@ -1,6 +1,5 @@
 version: "2"
 run:
-  timeout: 10m
   allow-parallel-runners: true
 formatters:
   enable: [gofmt, goimports]

@@ -21,10 +21,16 @@ import (
 	"github.com/assay/assay/internal/testenv"
 )
 
+// ExcuseEnv lets a test that needs an engine skip even in CI. Only the contract sets it: no engine can run in a gate.
+const ExcuseEnv = "TESTS_WITHOUT_DOCKER"
+
 // Engine connects to the engine that DOCKER_HOST names. Tests use no engine that they were not given.
 func Engine(t testing.TB) *client.Client {
 	t.Helper()
 	if os.Getenv("DOCKER_HOST") == "" {
+		if os.Getenv(ExcuseEnv) != "" {
+			t.Skip("only .ci/run has a Docker engine")
+		}
 		testenv.Unavailable(t, "DOCKER_HOST is not set: run the tests under .ci/with-docker")
 	}
 	api, err := client.New(client.FromEnv)
