@@ -65,7 +65,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 		rig.Must(t, err)
 		// systemd requires the program to be installed.
 		unit := filepath.Join(t.TempDir(), name)
-		rig.Must(t, os.WriteFile(unit, []byte(strings.ReplaceAll(string(content), "/usr/local/bin/assay", "/bin/true")), 0o644))
+		rig.Must(t, os.WriteFile(unit, []byte(strings.ReplaceAll(string(content), "ExecStart=assay ", "ExecStart=true ")), 0o644))
 		// A setting that it does not know is only a warning.
 		if said, err := exec.CommandContext(t.Context(), "systemd-analyze", "verify", unit).CombinedOutput(); err != nil || strings.Contains(string(said), name) {
 			t.Errorf("%s: %v: %s", name, err, said)
