@@ -129,10 +129,10 @@ step "Now your own repository"
 cat <<TEXT
   export PATH="$bin:\$PATH"
   assay up                     # leave it running, and in another terminal, in your clone:
-  assay repo add NAME URL      # the remote whose main Assay is to guard
   assay init                   # writes .assay/contract.yaml, and tries it
   git add .assay && git commit -m "Add the contract"
-  assay submit                 # a contract needs an operator: assay approve ID
+  assay repo add               # registers the clone's origin
+  assay submit --approve --wait
   assay submit --wait          # for each change from then on
 TEXT
 

@@ -18,7 +18,7 @@ func TestTheDemoRunsToItsEnd(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, out)
 	}
-	for _, want := range []string{"TestTotal", "rejected: .*undefined: price.Total.*change 4", "3 landings of 3 changes", "Clean:", "assay repo add NAME URL"} {
+	for _, want := range []string{"TestTotal", "rejected: .*undefined: price.Total.*change 4", "3 landings of 3 changes", "Clean:", "assay submit --approve --wait"} {
 		if !regexp.MustCompile(want).Match(out) {
 			t.Errorf("the demo never says %q:\n%s", want, out)
 		}
