@@ -196,3 +196,23 @@ func TestARedirectTakesTheTokenToNoOtherHost(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestABranchWithASlashInItsNameGetsItsOwnRules(t *testing.T) {
+	t.Parallel()
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch r.URL.Path {
+		case "/repos/acme/shop/branches/release/1/protection":
+			http.Error(w, `{"message": "Branch not protected"}`, http.StatusNotFound)
+		case "/repos/acme/shop/rules/branches/release/1":
+			fmt.Fprint(w, `[{"type": "pull_request", "parameters": {"required_approving_review_count": 2}}]`)
+		default:
+			fmt.Fprint(w, `[]`) // GitHub lists the rules of any name, whether or not it is a branch's.
+		}
+	}))
+	defer api.Close()
+	settings := wire.ForgeSettings{URL: api.URL + "/acme/shop", API: api.URL}
+	shop := must(NewOpener()(hub.Connection{ForgeSettings: settings, Credential: wire.ForgeCredential{Token: fake.Token}}))(t)
+	if got := must(shop.Approvals(t.Context(), "release/1"))(t); got != 2 {
+		t.Errorf("it needs %d approvals", got)
+	}
+}

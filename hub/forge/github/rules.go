@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -30,6 +29,8 @@ type rules struct {
 	restricted, linear bool
 }
 
+const teamReviews = "reviews by particular teams"
+
 type requiredCheck struct {
 	name string
 	// app is the App that must report it; any may if it is not positive.
@@ -44,7 +45,7 @@ func (g *github) rules(ctx context.Context, branch string) (r rules, err error) 
 	}
 	r.addClassic()
 	for page := 1; page != 0; {
-		sets, response, err := g.api.Repositories.ListRulesForBranch(ctx, g.owner, g.name, url.PathEscape(branch), &sdk.ListOptions{Page: page, PerPage: pageSize})
+		sets, response, err := g.api.Repositories.ListRulesForBranch(ctx, g.owner, g.name, branch, &sdk.ListOptions{Page: page, PerPage: pageSize})
 		// An Enterprise Server before 3.11 has no rulesets.
 		if page == 1 && (forge.Refused(err, http.StatusNotFound) || notOnThisPlan(err)) {
 			break
@@ -102,7 +103,7 @@ func (r *rules) addRulesets(sets sdk.BranchRules) {
 		p := rule.Parameters
 		r.requireReviews(p.RequiredApprovingReviewCount, p.DismissStaleReviewsOnPush, p.RequireCodeOwnerReview, p.RequireLastPushApproval)
 		r.resolved = r.resolved || p.RequiredReviewThreadResolution
-		r.cannotEvaluate(len(p.RequiredReviewers) > 0, "reviews by particular teams")
+		r.cannotEvaluate(len(p.RequiredReviewers) > 0, teamReviews)
 		r.barriers = append(r.barriers, rule.RulesetID)
 	}
 	for _, rule := range sets.RequiredStatusChecks {

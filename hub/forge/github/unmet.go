@@ -35,6 +35,15 @@ func (g *github) Unmet(ctx context.Context, branch string, pulls []forge.Pull) (
 	return unmet, nil
 }
 
+// Approvals counts a rule that only GitHub can judge, such as a code owner's review, as one.
+func (g *github) Approvals(ctx context.Context, branch string) (int, error) {
+	r, err := g.rules(ctx, branch)
+	if r.decision || slices.Contains(r.opaque, teamReviews) {
+		return max(r.reviews.Approvals, 1), err
+	}
+	return r.reviews.Approvals, err
+}
+
 // judge applies one reading of a branch's rules. Each method says what is missing, or is empty.
 type judge struct {
 	*github
