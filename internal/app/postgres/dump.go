@@ -3,10 +3,12 @@ package postgres
 import (
 	"bytes"
 	"context"
+	"maps"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/assay/assay/internal/proof"
@@ -56,8 +58,10 @@ func runClient(ctx context.Context, dir, database, program string, args ...strin
 	if query.Has("password") {
 		env = append(env, "PGPASSWORD="+query.Get("password"))
 	}
-	query.Del("password")
-	query.Del("pool_max_conns")
+	// libpq refuses the settings that only pgx knows.
+	maps.DeleteFunc(query, func(name string, _ []string) bool {
+		return name == "password" || strings.HasPrefix(name, "pool_") || strings.HasSuffix(name, "_cache_capacity") || name == "default_query_exec_mode"
+	})
 	// libpq reads a plus as itself.
 	address.RawQuery = string(bytes.ReplaceAll([]byte(query.Encode()), []byte("+"), []byte("%20")))
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, program), append([]string{"--no-password", "--dbname", address.String()}, args...)...)
