@@ -11,12 +11,7 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// project is a new repository on the shared hub, in a test that runs beside the others.
-func project(t *testing.T, files rig.Files) *rig.Project {
-	t.Helper()
-	t.Parallel()
-	return rig.Shared(t).Project(t, files)
-}
+var project = rig.NewProject
 
 // together queues changes while the queue is paused, so that they meet in it, in this order.
 func together(p *rig.Project, commits ...proof.Commit) []proof.ChangeID {

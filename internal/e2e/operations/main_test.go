@@ -16,12 +16,7 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// project is a new repository on the shared hub, in a test that runs beside the others.
-func project(t *testing.T, files rig.Files) *rig.Project {
-	t.Helper()
-	t.Parallel()
-	return rig.Shared(t).Project(t, files)
-}
+var project = rig.NewProject
 
 // caller makes plain HTTP requests, with a token or with cookies, and follows no redirect.
 type caller struct {

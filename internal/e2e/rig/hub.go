@@ -159,6 +159,13 @@ func Shared(t testing.TB) *Hub {
 	return shared.hub
 }
 
+// NewProject is a new repository on the shared hub, in a test that runs beside the others.
+func NewProject(t *testing.T, files Files) *Project {
+	t.Helper()
+	t.Parallel()
+	return Shared(t).Project(t, files)
+}
+
 // Main runs a package's tests, and then stops the shared hub and whatever else they share.
 func Main(m *testing.M, stops ...func()) {
 	code := m.Run()
