@@ -28,6 +28,7 @@ type branch struct {
 	*term
 	id    store.BranchID
 	repo  string
+	name  string
 	hints hints
 
 	// remote is held while the tip is read or moved, so that our own push never looks like an outside one.
@@ -44,7 +45,7 @@ type branch struct {
 
 // follow starts a branch's two loops.
 func (t *term) follow(ctx context.Context, row store.Branch) *branch {
-	b := &branch{term: t, id: row.ID, repo: row.Repo, hints: hints{jobs: map[wire.Lease]*hinted{}}}
+	b := &branch{term: t, id: row.ID, repo: row.Repo, name: row.Name, hints: hints{jobs: map[wire.Lease]*hinted{}}}
 	name := row.Repo + " " + row.Name
 	t.start(ctx, "review "+name, store.ReviewDue(b.id), busyPoll, newReviewer(b).reviewDue)
 	t.start(ctx, "queue "+name, store.QueueDue(b.id), busyPoll, newQueue(b).reconcile)

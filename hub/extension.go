@@ -19,6 +19,8 @@ type Extension struct {
 	Password func(context.Context, Connection) (string, error)
 	// LastLook names those of the changes that may no longer land, and why.
 	LastLook func(context.Context, Connection, []wire.Change) (map[proof.ChangeID]proof.Reason, error)
+	// Approvals is how many a pull request for a branch needs there.
+	Approvals func(ctx context.Context, c Connection, branch string) (int, error)
 	// Follow runs on the leader alone. Its context ends with the term, or when the connection changes.
 	Follow func(context.Context, *Liaison)
 }

@@ -38,8 +38,10 @@ func (b *branch) rule(m *mirror, tip, merged proof.Commit) (ruling, error) {
 	standing = cmp.Or(standing, &contract.Contract{})
 	r := ruling{contract: standing, policy: standing.Queue, guarded: standing.Guarded(proof.Changed(before, after))}
 	if len(r.guarded) == 0 {
-		if unusable != nil {
+		if proof.HasCode(unusable, proof.CodeContractMissing) {
 			return r, fmt.Errorf("the branch has no usable contract: %w\nRun `assay init`, commit what it writes, submit that, and have an operator approve it", unusable)
+		} else if unusable != nil {
+			return r, unusable
 		}
 		if standing.CheckEntries(before) != nil {
 			return r, nil // What the branch already lacks is not this change's doing.

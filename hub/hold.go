@@ -3,8 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"slices"
-	"time"
 
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/contract"
@@ -12,7 +10,7 @@ import (
 	"github.com/assay/assay/internal/wire"
 )
 
-// queueOrHold is where a passing verdict takes a change.
+// queueOrHold is where a passing verdict, or a landing that was set back, takes a change.
 func queueOrHold(ctx context.Context, tx *store.Tx, change store.Change, passed proof.Reason) error {
 	hold, err := tx.LockHold(ctx, change.ID)
 	move := store.Move{State: wire.Queued, Reason: passed}
@@ -84,44 +82,4 @@ func (t *term) standingPolicy(ctx context.Context, change store.Change) (policy 
 		return policy, onlyFaults(err)
 	}
 	return standing.Queue, nil
-}
-
-// lookPause keeps a landing from merging and asking again every second while an origin cannot answer.
-const lookPause = 5 * time.Second
-
-// failedLook is the error of the latest last look, if it had one.
-type failedLook struct {
-	err error
-	at  time.Time
-}
-
-func (l failedLook) recent() error {
-	if time.Since(l.at) < lookPause {
-		return l.err
-	}
-	return nil
-}
-
-// lastLook lets the changes' origin object, just before their push is intended.
-// With no answer nothing is pushed.
-func (q *queue) lastLook(ctx context.Context, changes []store.Change) (held bool, _ error) {
-	changes = slices.DeleteFunc(slices.Clone(changes), func(c store.Change) bool { return c.Origin == "" })
-	if len(changes) == 0 {
-		return false, nil
-	}
-	connection, err := q.Connection(ctx, q.repo)
-	if err != nil {
-		return false, err
-	}
-	objections, err := q.extension.LastLook(ctx, connection, views(changes))
-	if q.look = (failedLook{err, time.Now()}); err != nil {
-		return false, err
-	}
-	for _, id := range sortedKeys(objections) {
-		if err := q.hold(ctx, id, objections[id]); err != nil {
-			return true, err
-		}
-		q.store.Wake(store.ForgeChanged(q.repo))
-	}
-	return len(objections) > 0, nil
 }

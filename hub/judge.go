@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -169,61 +168,6 @@ func (p *pass) baselineSuite(ctx context.Context, row store.Branch, change store
 		Widen: proof.Reasonf(proof.CodeCheckingBase, "the units that failed for change %d run on its base", change.ID),
 	})
 	return s, err
-}
-
-// awaitBranch returns nil once a change's task branch, if it has one, holds its commit.
-func (p *pass) awaitBranch(ctx context.Context, change store.Change) error {
-	if change.TaskBranch == "" {
-		return nil
-	}
-	heads, err := p.heads()
-	held := heads[change.TaskBranch]
-	if err == nil && held == change.Commit {
-		return nil
-	}
-	reason := proof.Reasonf(proof.CodeAwaitingBranch, "it passed, and waits for branch %s of the remote to hold commit %s", change.TaskBranch, change.Commit.Short())
-	if change.State != wire.AwaitingBranch {
-		err = errors.Join(err, p.move(ctx, change, wire.AwaitingBranch, reason))
-	}
-	return cmp.Or(err, errLookAgain)
-}
-
-// enqueue signs a passing verdict and queues the change, once its branch is pushed and its approvals are in.
-func (p *pass) enqueue(ctx context.Context, change store.Change, verdict attest.Verdict, signer proof.KeyID) error {
-	if err := p.awaitBranch(ctx, change); err != nil {
-		return err
-	}
-	approvals, approvalsErr := p.store.Approvals(ctx, change.ID)
-	policy, policyErr := p.standingPolicy(ctx, change)
-	if err := cmp.Or(approvalsErr, policyErr); err != nil {
-		return err
-	}
-	// The rules are main's as they stand now, unless its contract is broken.
-	change.Review.Policy = cmp.Or(policy, change.Review.Policy)
-	others := 0
-	for _, approval := range approvals {
-		if !slices.Contains(verdict.Approvers, approval.Actor) {
-			verdict.Approvers = append(verdict.Approvers, approval.Actor)
-			if approval.Actor != change.Author {
-				others++
-			}
-		}
-	}
-	if lost := slices.Concat(verdict.RemovedTests, verdict.NewlySkipped); len(lost) > 0 && change.Review.Policy.ApproveRemovedTests {
-		change.Review.Guard = proof.DigestParts(lost...)
-		if !slices.ContainsFunc(approvals, func(a store.Approval) bool { return a.Guard == change.Review.Guard }) {
-			return p.move(ctx, change, wire.AwaitingApproval, proof.Reasonf(proof.CodeApprovalRequired,
-				"it removes or skips %s: an operator must run `assay approve %d`", proof.Some(lost, 3), change.ID))
-		}
-	}
-	change.Review.Guard = ""
-	if needed := change.Review.Policy.Approvals; others < needed {
-		return p.move(ctx, change, wire.AwaitingApproval, proof.Reasonf(proof.CodeApprovalRequired,
-			"it passed, and has %d of %d approvals: someone other than %s must run `assay approve %d`", others, needed, change.Author, change.ID))
-	}
-	return p.write(ctx, func(tx *store.Tx) error {
-		return cmp.Or(tx.HoldTrusted(ctx, []proof.KeyID{signer}), p.pronounce(ctx, tx, change, verdict, proof.PhaseSanity))
-	})
 }
 
 // reject ends a change for a reason that needs no evidence.

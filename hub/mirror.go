@@ -79,6 +79,14 @@ func (m *mirror) holds(commit proof.Commit) bool {
 	return err == nil
 }
 
+// reaches reports whether a tip that the mirror holds has a commit in its history.
+func (m *mirror) reaches(ctx context.Context, tip, commit proof.Commit) (bool, error) {
+	if !m.holds(commit) {
+		return false, nil
+	}
+	return m.IsAncestor(ctx, commit, tip)
+}
+
 func (m *mirror) fetchBranch(ctx context.Context, url, branch string) (proof.Commit, error) {
 	ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
 	defer cancel()

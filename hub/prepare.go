@@ -15,8 +15,8 @@ import (
 // prepare is review's first look: it finds the contract that judges the
 // change, plans its sanity run, and starts it.
 func (p *pass) prepare(ctx context.Context, change store.Change) error {
-	if _, err := p.fresh(); err != nil {
-		return err
+	if row, err := p.fresh(); err != nil || row.Tip == change.Review.BrokenTip {
+		return cmp.Or(err, errLookAgain)
 	}
 	row, inputs, err := p.onTip(ctx, change)
 	if err != nil {
@@ -28,7 +28,7 @@ func (p *pass) prepare(ctx context.Context, change store.Change) error {
 	}
 	err = p.planSanity(ctx, m, row, change, inputs[0])
 	if refusable(err) {
-		return p.reject(ctx, change, proof.Explain(err).Reason)
+		return p.refuse(ctx, m, row, change, err)
 	}
 	return err
 }
@@ -93,7 +93,7 @@ func (p *pass) turnAway(ctx context.Context, m *mirror, row store.Branch, change
 		return p.reject(ctx, change, out.Reason)
 	}
 	if info, err := m.Commit(base); err == nil && base != change.Commit && info.Tree == change.Tree {
-		return proof.Errorf(proof.Negative, proof.CodeEmptyChange, "the commit changes no file: commit your work, then submit again")
+		return p.reject(ctx, change, proof.Reasonf(proof.CodeEmptyChange, "the commit changes no file: commit your work, then submit again"))
 	}
 	return p.move(ctx, change, wire.Superseded, out.Reason)
 }

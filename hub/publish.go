@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/assay/assay/internal/git"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
-	"github.com/assay/assay/mergequeue"
 	"github.com/assay/assay/mergequeue/land"
 )
 
@@ -20,6 +18,9 @@ import (
 // record the landing. Cut short anywhere, it is run again for the intended
 // candidate, and the remote's tip says how far it had come.
 func (q *queue) publish(ctx context.Context, w *world, c store.Candidate, jobs []proof.JobID) (landed bool, _ error) {
+	if time.Now().Before(q.pause.until) {
+		return false, q.pause.cause
+	}
 	q.remote.Lock()
 	defer q.remote.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
@@ -41,18 +42,21 @@ func (q *queue) publish(ctx context.Context, w *world, c store.Candidate, jobs [
 		changes = append(changes, w.changes[merged.Change.ID])
 	}
 	if c.State == store.Live {
-		if err := q.look.recent(); err != nil {
-			return false, err
-		}
 		if moved, err := q.dropMovedBranches(ctx, changes); moved || err != nil {
 			return false, err
 		}
 	}
 	cleared, keys, err := q.check(ctx, m, w.row, c, rest, changes, jobs)
-	if err == nil && c.State == store.Live {
-		if held, err := q.lastLook(ctx, changes); held || err != nil {
-			return false, err
-		}
+	if err != nil {
+		return false, q.setBack(ctx, m, w.row, c, err)
+	}
+	switch objected, err := q.lastLook(ctx, changes); {
+	case err == nil && objected && c.State == store.Intended:
+		return false, q.setBack(ctx, m, w.row, c, errRebuild)
+	case err != nil, objected:
+		return false, err
+	}
+	if c.State == store.Live {
 		c, err = q.intend(ctx, c, changes, cleared, keys, jobs)
 	}
 	if err == nil {
@@ -82,9 +86,6 @@ func (q *queue) dropMovedBranches(ctx context.Context, changes []store.Change) (
 	}
 	return moved, err
 }
-
-// errRebuild means that the candidate's grounds have lapsed, through no fault of its changes.
-var errRebuild = errors.New("the candidate must be built again")
 
 // check merges again on the remote's tip, and applies the landing rule to the evidence and the keys as they stand.
 func (q *queue) check(ctx context.Context, m *mirror, row store.Branch, c store.Candidate, rest []land.Merged, changes []store.Change, jobs []proof.JobID) (land.Cleared, []proof.KeyID, error) {
@@ -159,7 +160,7 @@ func (q *queue) intend(ctx context.Context, c store.Candidate, changes []store.C
 				kept = append(kept, change.Pack)
 			}
 		}
-		if err := cmp.Or(tx.Put(ctx, q.repo, bundle, store.Forever), tx.Keep(ctx, q.repo, kept...)); err != nil {
+		if err := cmp.Or(checkStacks(ctx, tx, changes), tx.Put(ctx, q.repo, bundle, store.Forever), tx.Keep(ctx, q.repo, kept...)); err != nil {
 			return err
 		}
 		return tx.MoveCandidate(ctx, intended, store.Intended)
@@ -169,51 +170,4 @@ func (q *queue) intend(ctx context.Context, c store.Candidate, changes []store.C
 	}
 	intended.State = store.Intended
 	return intended, nil
-}
-
-// setBack handles a landing that did not go through. It returns the cause if
-// the outcome is unknown or the fault may pass: the candidate then stays as it is.
-func (q *queue) setBack(ctx context.Context, m *mirror, row store.Branch, c store.Candidate, cause error) error {
-	explained := proof.Explain(cause)
-	rebuild := errors.Is(cause, errRebuild) || explained.Code == proof.CodeKeyRevoked
-	refused := slices.Contains([]proof.Code{proof.CodePushRefused, proof.CodeBranchCheckedOut, proof.CodeTreeMismatch}, explained.Code)
-	switch {
-	case rebuild:
-	case explained.Code == proof.CodeTipMoved:
-		c.Intent.Doubt = "" // The lease of any earlier try has failed too.
-	case explained.Code == proof.CodeBranchMissing:
-		return cause
-	case q.lostUnder(ctx, m, q.repo, c.Head):
-		// git reports objects that it cannot read as it does a remote's refusal.
-		return fmt.Errorf("%w: %s", errMirrorReplaced, explained.Message)
-	case refused:
-		c.Refusal = mergequeue.Refusal{Reason: explained.Reason, Class: proof.Infrastructure}
-	case refusable(cause):
-		c.Refusal = mergequeue.Refusal{Reason: explained.Reason, Class: explained.Class}
-	default:
-		return cause
-	}
-	// An earlier try, ours or a deposed hub's, may be what moved the tip.
-	tip, err := m.fetchBranch(ctx, row.URL, row.Name)
-	if err == nil && tip != row.Tip {
-		err = q.catchUp(ctx, m, row, tip)
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := q.store.LandingOf(ctx, q.id, c.Head); c.Intent.Document != "" && !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	return q.write(ctx, func(tx *store.Tx) error {
-		changes, err := tx.ChangesByID(ctx, c.Changes)
-		for _, change := range changes {
-			if err == nil && change.State == wire.Landing {
-				err = tx.MoveChange(ctx, change, store.Move{State: wire.Queued, Reason: explained.Reason})
-			}
-		}
-		if err = cmp.Or(err, tx.MoveCandidate(ctx, c, store.Live)); err != nil || !rebuild {
-			return err
-		}
-		return tx.DropCandidates(ctx, c.ID)
-	})
 }

@@ -23,7 +23,8 @@ type queue struct {
 	memory           []byte
 	alarm            *time.Timer
 	projectionFaults int
-	look             failedLook
+	pause            pause
+	refusals         refusals
 	// The rest saves work between steps.
 	paused    bool
 	open      openChanges

@@ -12,7 +12,6 @@ import (
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/proof"
-	"github.com/assay/assay/internal/wire"
 	"github.com/assay/assay/mergequeue"
 	"github.com/assay/assay/mergequeue/land"
 	"github.com/assay/assay/selector"
@@ -47,17 +46,34 @@ func (q *queue) build(ctx context.Context, w *world, b mergequeue.Build) (write,
 		return q.giveUpUnprojectable(ctx, m, w, inputs, err)
 	}
 	q.projectionFaults = 0
-	if unapproved, err := q.unapproved(ctx, m, w, c); err != nil || unapproved != 0 {
+	return q.keep(ctx, m, w, c)
+}
+
+// keep stores a candidate with what must pass for it to land, unless one of its changes must go back to review.
+func (q *queue) keep(ctx context.Context, m *mirror, w *world, c store.Candidate) (write, error) {
+	whole, err := q.rule(m, c.Base, c.Head)
+	if onlyFaults(err) != nil {
+		return nil, err
+	}
+	if unapproved, err := q.unapproved(ctx, m, w, c, whole); err != nil || unapproved != 0 {
 		reason := proof.Reasonf(proof.CodeApprovalRequired, "what it does to the contract or a protected path has changed with the branch, so it is reviewed again")
 		return dequeue(ctx, func(tx *store.Tx, change store.Change) error { return reviewAfresh(ctx, tx, change, reason) }, unapproved), err
 	}
-	s, err := q.planCandidate(ctx, m, w.row, &c)
-	if refusable(err) {
-		refusal := proof.Explain(err)
-		c.Refusal = mergequeue.Refusal{Reason: refusal.Reason, Class: refusal.Class}
-		return func(tx *store.Tx) error { return tx.AddCandidate(ctx, c) }, nil
+	var s suite
+	if err == nil {
+		s, err = q.planCandidate(ctx, m, w.row, &c)
 	}
-	return func(tx *store.Tx) error { return cmp.Or(s.put(ctx, tx, q.repo), tx.AddCandidate(ctx, c)) }, err
+	if !refusable(err) {
+		return func(tx *store.Tx) error { return cmp.Or(s.put(ctx, tx, q.repo), tx.AddCandidate(ctx, c)) }, err
+	}
+	refusal := proof.Explain(err)
+	if _, broken := q.publication(m, c.Base); onlyFaults(broken) != nil {
+		return nil, broken
+	} else if proof.HasCode(broken, refusal.Code) && len(c.Changes) > 0 {
+		return dequeue(ctx, func(tx *store.Tx, change store.Change) error { return awaitFix(ctx, tx, w.row, change, refusal) }, c.Changes...), nil
+	}
+	c.Refusal = mergequeue.Refusal{Reason: refusal.Reason, Class: refusal.Class}
+	return func(tx *store.Tx) error { return tx.AddCandidate(ctx, c) }, nil
 }
 
 // mostProjectionFaults is how often in a row git may fail before a change is suspected of causing it.
@@ -115,9 +131,6 @@ func onlyFaults(err error) error {
 
 // planCandidate fills in what must pass for the candidate to land, and whether it already has.
 func (q *queue) planCandidate(ctx context.Context, m *mirror, row store.Branch, c *store.Candidate) (suite, error) {
-	if _, err := q.rule(m, c.Base, c.Head); err != nil {
-		return suite{}, err
-	}
 	s, err := q.publication(m, c.Head)
 	if err != nil {
 		return s, err
@@ -172,71 +185,4 @@ func (q *queue) reusable(ctx context.Context, row store.Branch, s suite) (ids []
 		ids = append(ids, job.ID)
 	}
 	return ids, nil
-}
-
-// start turns the planner's work into a job for the fleet.
-func (q *queue) start(ctx context.Context, w *world, request mergequeue.Work) (write, error) {
-	c := w.candidate(request.Candidate)
-	work := wire.Work{Repo: q.repo, Kind: request.Kind, Commit: c.Base, Base: c.Base, Objects: c.Head, Attempts: request.Attempts, KeepGoing: request.KeepGoing}
-	if request.Prefix > 0 {
-		work.Commit = c.Projection.Merged[request.Prefix-1].Commit
-	}
-	inputs, err := q.artifactsOf(ctx, w, request.After)
-	if err != nil {
-		return nil, err
-	}
-	if inputs != nil {
-		work.Inputs = proof.DigestOf(inputs)
-	}
-	s, err := q.suiteAt(ctx, c, work.Commit)
-	// A commit with no usable contract has no units, and a unit that is absent does not fail.
-	job := store.Job{BranchID: q.id, Work: work}
-	if err == nil {
-		job = s.job(w.row, work, request.Units)
-	}
-	job.CandidateID, job.Request = c.ID, request
-	return func(tx *store.Tx) (err error) {
-		if len(job.Work.Steps) > 0 && job.Work.Plan != c.Projection.Plan {
-			err = s.put(ctx, tx, q.repo)
-		}
-		if err == nil && inputs != nil {
-			err = tx.Put(ctx, q.repo, inputs, store.Expiring)
-		}
-		if err == nil {
-			_, err = tx.AddJob(ctx, job)
-		}
-		return err
-	}, onlyFaults(err)
-}
-
-// suiteAt is the suite of one of a candidate's commits.
-func (q *queue) suiteAt(ctx context.Context, c store.Candidate, commit proof.Commit) (suite, error) {
-	if commit == c.Head && c.Projection.Plan != "" {
-		return q.suite(ctx, q.repo, c.Projection.Plan, c.Projection.Contract)
-	}
-	m, err := q.restore(ctx, q.repo, c.Head)
-	if err != nil {
-		return suite{}, err
-	}
-	return q.publication(m, commit)
-}
-
-// artifactsOf encodes the units of these jobs that left artifacts. It is nil if none did.
-func (q *queue) artifactsOf(ctx context.Context, w *world, jobs []proof.JobID) ([]byte, error) {
-	var units []proof.UnitResult
-	for _, id := range jobs {
-		evidence, err := q.evidence(ctx, q.repo, w.job(id).Evidence)
-		if err != nil {
-			return nil, err
-		}
-		for _, unit := range evidence.Value().Result.Units {
-			if len(unit.Artifacts) > 0 {
-				units = append(units, unit)
-			}
-		}
-	}
-	if len(units) == 0 {
-		return nil, nil
-	}
-	return proof.Encode(units), nil
 }

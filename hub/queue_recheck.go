@@ -46,19 +46,23 @@ func (q *queue) underNewRules(ctx context.Context, changes []store.Change) (writ
 	if err != nil || len(behind) == 0 {
 		return nil, err
 	}
+	return q.judgeAgain(ctx, behind), nil
+}
+
+// judgeAgain has review count the approvals of queued changes again. Their evidence stands.
+func (q *queue) judgeAgain(ctx context.Context, ids []proof.ChangeID) write {
 	move := store.Move{State: wire.Verifying, Reason: proof.Reasonf(proof.CodeReceived, "the branch's rules for approval have changed, so review looks at it again")}
 	return dequeue(ctx, func(tx *store.Tx, change store.Change) error {
 		return cmp.Or(tx.MoveChange(ctx, change, move), tx.MarkDue(ctx, q.id, change.ID))
-	}, behind...), nil
+	}, ids...)
 }
 
 // unapproved finds a change of the candidate that edits what only an operator
 // may, without an approval of that very result, or in company. Review checked
 // this, but the branch and its list of protected paths may have moved since.
-func (q *queue) unapproved(ctx context.Context, m *mirror, w *world, c store.Candidate) (proof.ChangeID, error) {
-	whole, err := q.rule(m, c.Base, c.Head)
-	if err != nil && !refusable(err) || len(whole.guarded) == 0 {
-		return 0, onlyFaults(err)
+func (q *queue) unapproved(ctx context.Context, m *mirror, w *world, c store.Candidate, whole ruling) (proof.ChangeID, error) {
+	if len(whole.guarded) == 0 {
+		return 0, nil
 	}
 	if id := c.Changes[0]; len(c.Changes) == 1 && w.changes[id].Review.Alone {
 		if approved, err := q.approved(ctx, id, whole.guard); err != nil || approved {

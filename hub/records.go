@@ -44,7 +44,7 @@ func (h *Hub) Keys(ctx context.Context, caller Caller) ([]wire.Key, error) {
 	if err := caller.has(wire.Read); err != nil {
 		return nil, err
 	}
-	return h.store.Keys(ctx)
+	return h.store.Keys(ctx, caller.token.Repos)
 }
 
 // Logs lists what was printed for a change: by its own jobs, by those that

@@ -33,6 +33,8 @@ type pass struct {
 	// fresh is the branch with the tip that the remote has now.
 	fresh func() (store.Branch, error)
 	heads func() (map[string]proof.Commit, error)
+	// reviews is how many approvals the forge requires.
+	reviews func() (int, error)
 }
 
 // errLookAgain keeps a change under review, because it waits for something that sends no signal.
@@ -95,6 +97,7 @@ func (r *reviewer) newPass(ctx context.Context) *pass {
 	p := &pass{branch: r.branch}
 	p.fresh = sync.OnceValues(func() (store.Branch, error) { return r.current(ctx, 0) })
 	p.heads = sync.OnceValues(func() (map[string]proof.Commit, error) { return r.remoteHeads(ctx) })
+	p.reviews = sync.OnceValues(func() (int, error) { return r.forgeApprovals(ctx) })
 	return p
 }
 
@@ -162,7 +165,7 @@ func reviewAfresh(ctx context.Context, tx *store.Tx, change store.Change, reason
 	if err := tx.StopJobs(ctx, change.Review.Job, change.Review.Baseline); err != nil {
 		return err
 	}
-	change.Review = store.Review{Widen: change.Review.Widen}
+	change.Review = store.Review{Widen: change.Review.Widen, BrokenTip: change.Review.BrokenTip}
 	if err := tx.MoveChange(ctx, change, store.Move{State: wire.Verifying, Reason: reason}); err != nil {
 		return err
 	}

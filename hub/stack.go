@@ -29,29 +29,41 @@ func (b *branch) supports(ctx context.Context, changes []store.Change) (supports
 
 // supportsOf lists the changes that one is stacked on or depends on.
 func supportsOf(change store.Change) []proof.ChangeID {
-	if change.StackedOn == 0 || slices.Contains(change.DependsOn, change.StackedOn) {
-		return change.DependsOn
-	}
-	return append(slices.Clone(change.DependsOn), change.StackedOn)
+	return distinct(slices.Concat(change.DependsOn, change.Lowers))
+}
+
+func distinct[T cmp.Ordered](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
 }
 
 // needs lists the changes that must succeed before this one lands. A change may
 // be the fix of a failed one that it is stacked on: it then goes on with that
 // work in it, and needs whatever that work did, but for what it replaces.
 func (s supports) needs(change store.Change) []proof.ChangeID {
-	lower := s[change.StackedOn]
-	if failed := lower.State == wire.Rejected || lower.State == wire.Errored; !failed || slices.Contains(change.DependsOn, lower.ID) {
-		return supportsOf(change)
+	return s.needsOf(change, map[proof.ChangeID][]proof.ChangeID{})
+}
+
+func (s supports) needsOf(change store.Change, known map[proof.ChangeID][]proof.ChangeID) []proof.ChangeID {
+	ids := slices.Clone(change.DependsOn)
+	for _, id := range change.Lowers {
+		if lower := s[id]; lower.State != wire.Rejected && lower.State != wire.Errored {
+			ids = append(ids, id)
+			continue
+		}
+		if _, ok := known[id]; !ok {
+			known[id] = s.needsOf(s[id], known)
+		}
+		ids = append(ids, slices.DeleteFunc(slices.Clone(known[id]), func(id proof.ChangeID) bool { return id == change.Replaces })...)
 	}
-	ids := slices.DeleteFunc(slices.Clone(s.needs(lower)), func(id proof.ChangeID) bool { return id == change.Replaces })
-	return slices.Compact(slices.Sorted(slices.Values(append(ids, change.DependsOn...))))
+	return distinct(ids)
 }
 
 // absorbed lists the nearest commits below a change whose work a tree already
 // holds. The work of any other comes along with the change.
 func (s supports) absorbed(change store.Change, inTree map[proof.ChangeID]bool) (commits []proof.Commit) {
 	seen := map[proof.ChangeID]bool{}
-	for below := slices.Clone(supportsOf(change)); len(below) > 0; below = below[1:] {
+	for below := supportsOf(change); len(below) > 0; below = below[1:] {
 		switch id := below[0]; {
 		case seen[id]:
 		case inTree[id]:
@@ -72,8 +84,8 @@ func (b *branch) projectable(ctx context.Context, tip proof.Commit, changes []st
 	inTree := map[proof.ChangeID]bool{}
 	for id, support := range below {
 		// A force-push can take a landed change off the branch again.
-		if err == nil && support.State == wire.Landed && m.holds(support.LandedAs) {
-			inTree[id], err = m.IsAncestor(ctx, support.LandedAs, tip)
+		if err == nil && support.State == wire.Landed {
+			inTree[id], err = m.reaches(ctx, tip, support.LandedAs)
 		}
 	}
 	inputs := make([]land.Change, len(changes))

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/git"
@@ -24,20 +23,20 @@ const (
 
 // Submit accepts a commit for a branch. The pack holds whatever of it the
 // remote lacks, and may be empty. When Submit returns, the change and its git
-// objects are in PostgreSQL. Submitting a commit that is open or has landed
-// returns that change.
+// objects are in PostgreSQL. Submitting a commit that is open, or has landed
+// and is still on the branch, returns that change.
 func (h *Hub) Submit(ctx context.Context, caller Caller, repo string, s wire.Submission, pack io.Reader) (wire.ChangeDetail, error) {
 	branch, err := h.branchFor(ctx, caller, wire.Submit, repo, s.Branch)
 	if err != nil {
 		return wire.ChangeDetail{}, err
 	}
-	id, err := h.resubmit(ctx, branch, s)
+	id, err := h.resubmit(ctx, &branch, s)
 	if errors.Is(err, store.ErrNotFound) {
 		id, err = h.admit(ctx, caller, branch, s, pack)
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		// The same commit arrived twice at once, and the other request won.
-		id, err = h.resubmit(ctx, branch, s)
+		id, err = h.resubmit(ctx, &branch, s)
 	}
 	if err != nil {
 		return wire.ChangeDetail{}, err
@@ -46,20 +45,39 @@ func (h *Hub) Submit(ctx context.Context, caller Caller, repo string, s wire.Sub
 }
 
 // resubmit finds the change that a commit already is, and has review look at it again.
-func (h *Hub) resubmit(ctx context.Context, branch store.Branch, s wire.Submission) (proof.ChangeID, error) {
+// For a landed one it asks the remote, and brings the branch's tip up to date.
+func (h *Hub) resubmit(ctx context.Context, branch *store.Branch, s wire.Submission) (proof.ChangeID, error) {
 	known, err := h.store.ChangesOf(ctx, branch.ID, s.Commit)
 	if err != nil || len(known) == 0 {
 		return 0, cmp.Or(err, store.ErrNotFound)
 	}
 	change := known[0]
+	if change.State == wire.Landed {
+		return change.ID, h.confirmLanded(ctx, branch, change)
+	}
 	// A change is immutable, and would land without a condition that its author believed it had.
 	newDependency := slices.ContainsFunc(s.DependsOn, func(id int64) bool { return !slices.Contains(change.DependsOn, proof.ChangeID(id)) })
 	newEffect := slices.ContainsFunc(s.Effects, func(effect string) bool { return !slices.Contains(change.Effects, effect) })
-	if change.State != wire.Landed && (newDependency || newEffect) {
+	if newDependency || newEffect {
 		return 0, proof.Errorf(proof.Usage, proof.CodeWrongState,
 			"this commit is already change %d, which lacks that dependency or effect: run `assay cancel %[1]d`, and submit again", change.ID)
 	}
 	return change.ID, h.store.Update(ctx, func(tx *store.Tx) error { return tx.MarkDue(ctx, branch.ID, change.ID) })
+}
+
+// confirmLanded returns store.ErrNotFound if a force-push has taken the change off its branch.
+func (h *Hub) confirmLanded(ctx context.Context, branch *store.Branch, change store.Change) error {
+	m, err := h.mirror(ctx, branch.Repo)
+	if err != nil {
+		return err
+	}
+	if branch.Tip, err = m.fetchBranch(ctx, branch.URL, branch.Name); err != nil {
+		return err
+	}
+	if held, err := m.reaches(ctx, branch.Tip, change.LandedAs); held || err != nil {
+		return err
+	}
+	return cmp.Or(h.store.MarkForcedOff(ctx, change.ID), store.ErrNotFound)
 }
 
 func (h *Hub) admit(ctx context.Context, caller Caller, branch store.Branch, s wire.Submission, upload io.Reader) (id proof.ChangeID, _ error) {
@@ -80,7 +98,8 @@ func (h *Hub) admit(ctx context.Context, caller Caller, branch store.Branch, s w
 	if err != nil {
 		return 0, err
 	}
-	if change.StackedOn, err = h.stackedOn(ctx, m, branch, s.Commit, replaced); err != nil {
+	beneath, err := commitsBeneath(ctx, m, branch, s.Commit)
+	if err != nil {
 		return 0, err
 	}
 	// The client's pack may lean on objects that only this mirror holds. This one leans on the branch alone.
@@ -99,7 +118,7 @@ func (h *Hub) admit(ctx context.Context, caller Caller, branch store.Branch, s w
 		if err = pack.put(ctx, tx, branch.Repo); err != nil {
 			return err
 		}
-		if id, err = tx.AddChange(ctx, change); err != nil {
+		if id, err = addToStack(ctx, tx, caller, change, beneath, replaced); err != nil {
 			return err
 		}
 		return supersede(ctx, tx, replaced, store.Move{
@@ -244,24 +263,6 @@ func (h *Hub) receive(ctx context.Context, branch store.Branch, commit proof.Com
 		return nil, proof.Errorf(proof.Usage, proof.CodeUnknownRevision, "commit %s is not in the upload, and the remote does not offer it", commit)
 	}
 	return m, nil
-}
-
-// stackedOn finds the nearest open or landed change whose commit this one contains.
-func (h *Hub) stackedOn(ctx context.Context, m *mirror, branch store.Branch, commit proof.Commit, replaced []proof.ChangeID) (proof.ChangeID, error) {
-	own, err := m.RevList(ctx, "--topo-order", "--max-count="+strconv.Itoa(MaxChangeCommits+1), string(commit), "^"+string(branch.Tip))
-	switch {
-	case err != nil || len(own) < 2:
-		return 0, err
-	case len(own) > MaxChangeCommits:
-		return 0, proof.Errorf(proof.Usage, proof.CodeTooLarge, "the change has more than %d commits that %s lacks", MaxChangeCommits, branch.Name)
-	}
-	below, err := h.store.ChangesOf(ctx, branch.ID, own[1:]...)
-	for _, change := range below {
-		if change.State == wire.Landed || !slices.Contains(replaced, change.ID) {
-			return change.ID, nil
-		}
-	}
-	return 0, err
 }
 
 // titleOf is the subject of a change's latest commit that is not a merge.

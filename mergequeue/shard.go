@@ -107,7 +107,16 @@ func (v *view) lastWork(unclaimed []*proof.Step) (w Work, due bool) {
 		return Work{}, false
 	}
 	w = Work{Candidate: v.ID, Prefix: v.whole(), Kind: proof.JobFull, Units: v.lastUnits()}
-	w.After, _ = v.evidence()
+	for _, j := range v.jobs {
+		switch {
+		case !j.proves() || len(j.Units) == 0:
+		case v.isLast(j.Units[0]):
+			// The hub may split work into several jobs, and lose only one of them.
+			w.Units = without(w.Units, j.Units)
+		default:
+			w.After = append(w.After, j.ID)
+		}
+	}
 	return w, len(w.Units) > 0
 }
 

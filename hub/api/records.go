@@ -22,7 +22,7 @@ func (s *server) recordRoutes() {
 		func(ctx context.Context, c hub.Caller, in *wire.EventFilter) (wire.Page[wire.Event], error) {
 			return s.hub.Events(ctx, c, *in)
 		})
-	answer(s, s.operation("GET /keys", "list-keys", "List every public key that has signed for this hub"),
+	answer(s, s.operation("GET /keys", "list-keys", "List the public keys: for a limited token, the hub's and those that signed for its repositories"),
 		func(ctx context.Context, c hub.Caller, _ *struct{}) (wire.Page[wire.Key], error) {
 			return whole(s.hub.Keys(ctx, c))
 		})

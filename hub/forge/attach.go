@@ -38,7 +38,7 @@ type service struct {
 func Attach(h *hub.Hub, config Config) {
 	forges, _ := lru.New[proof.Digest, Forge](mostForges) // It refuses only a size below 1.
 	s := &service{Config: config, hub: h, forges: forges}
-	h.Extend(hub.Extension{Inspect: s.inspect, Password: s.password, LastLook: s.lastLook, Follow: s.follow})
+	h.Extend(hub.Extension{Inspect: s.inspect, Password: s.password, LastLook: s.lastLook, Approvals: s.approvals, Follow: s.follow})
 }
 
 func (s *service) open(c hub.Connection) (Forge, error) {
@@ -91,4 +91,12 @@ func (s *service) password(ctx context.Context, c hub.Connection) (string, error
 		return "", err
 	}
 	return forge.Password(ctx)
+}
+
+func (s *service) approvals(ctx context.Context, c hub.Connection, branch string) (int, error) {
+	forge, err := s.open(c)
+	if err != nil {
+		return 0, err
+	}
+	return forge.Approvals(ctx, branch)
 }

@@ -27,6 +27,8 @@ type Forge interface {
 	MayWrite(ctx context.Context, login string) (bool, error)
 	// Unmet says, by number, what the branch's protection still wants of each pull request that it does not allow.
 	Unmet(ctx context.Context, branch string, pulls []Pull) (map[int]string, error)
+	// Approvals is how many the branch's protection requires of a pull request.
+	Approvals(ctx context.Context, branch string) (int, error)
 
 	SetStatus(ctx context.Context, commit proof.Commit, status Status) error
 	// Comment replaces the comment with that id, or adds one if id is 0.

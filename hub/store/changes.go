@@ -14,6 +14,8 @@ type Change struct {
 	BranchID BranchID
 	// Pack holds the git objects that the branch lacked at submission.
 	Pack proof.Digest
+	// Lowers are the changes that it is stacked directly on. StackedOn is the nearest.
+	Lowers []proof.ChangeID
 	// Worker takes the sanity job itself.
 	Worker    wire.WorkerID
 	Review    Review
@@ -32,6 +34,9 @@ type Review struct {
 	Widen    proof.Reason `json:"widen,omitzero"`
 	Selector int          `json:"selector,omitempty"`
 	Plan     proof.Digest `json:"plan,omitempty"`
+
+	// BrokenTip is a tip that can test no change. This one waits until the branch has another.
+	BrokenTip proof.Commit `json:"broken_tip,omitempty"`
 
 	// Guard names what an operator must approve; it is empty if nothing is.
 	Guard proof.Digest `json:"guard,omitempty"`
@@ -56,7 +61,7 @@ type Review struct {
 const selectChanges = `
 	SELECT c.id, b.repo, b.name AS branch, c.branch_id, c.commit, c.tree, c.title, c.author, c.state,
 		CASE WHEN c.open AND b.problem->>'code' <> '' THEN b.problem ELSE coalesce(p.reason, c.reason) END AS reason,
-		c.priority, c.effects, c.depends_on, c.stacked_on, c.replaces, c.task_branch, c.involves, c.landed_as,
+		c.priority, c.effects, c.depends_on, c.stacked_on, c.lowers, c.replaces, c.task_branch, c.involves, c.landed_as,
 		coalesce(c.review->>'base', '') AS base, coalesce(c.review->>'plan', '') AS plan,
 		coalesce(p.position, 0) AS position, coalesce(p.estimate, '0001-01-01Z') AS estimate,
 		c.origin, c.hold, c.pack, c.worker, c.review, c.failed_job, c.created_at, c.updated_at
@@ -67,11 +72,11 @@ const selectChanges = `
 func (tx *Tx) AddChange(ctx context.Context, c Change) (proof.ChangeID, error) {
 	id, err := first(column[proof.ChangeID](ctx, tx.Queries, `
 		INSERT INTO changes (branch_id, commit, tree, title, author, pack, priority, effects, depends_on,
-			stacked_on, replaces, task_branch, worker, state, reason, origin, hold)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 'verifying', $14, $15, $16)
+			stacked_on, replaces, task_branch, worker, state, reason, origin, hold, lowers)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 'verifying', $14, $15, $16, $17)
 		ON CONFLICT DO NOTHING RETURNING id`,
 		c.BranchID, c.Commit, c.Tree, text(c.Title), c.Author, c.Pack, c.Priority, list(c.Effects), list(c.DependsOn),
-		c.StackedOn, c.Replaces, c.TaskBranch, c.Worker, c.Reason, text(c.Origin), c.Hold))
+		c.StackedOn, c.Replaces, c.TaskBranch, c.Worker, c.Reason, text(c.Origin), c.Hold, list(c.Lowers)))
 	tx.Signal(ReviewDue(c.BranchID))
 	tx.Record(wire.Event{Kind: wire.EventSubmitted, Repo: c.Repo, ChangeID: id, Actor: c.Author, Reason: c.Reason})
 	return id, err
@@ -87,20 +92,16 @@ func (q Queries) ChangesByID(ctx context.Context, ids []proof.ChangeID) ([]Chang
 	return all[Change](ctx, q, selectChanges+`WHERE c.id = ANY($1) ORDER BY c.id`, list(ids))
 }
 
-// ChangesDownFrom loads changes, and all that those not yet landed are stacked on or depend on, at any depth.
-func (q Queries) ChangesDownFrom(ctx context.Context, ids []proof.ChangeID) ([]Change, error) {
-	return all[Change](ctx, q, selectChanges+`WHERE c.id = ANY(ARRAY(
-		WITH RECURSIVE below(id) AS (
-			SELECT unnest($1::bigint[])
-			UNION SELECT unnest(depends_on || stacked_on) FROM changes JOIN below USING (id) WHERE state <> 'landed')
-		SELECT id FROM below))`, ids)
-}
-
 // ChangesOf lists the open or landed changes whose commits are among these, in that order.
 func (q Queries) ChangesOf(ctx context.Context, branch BranchID, commits ...proof.Commit) ([]Change, error) {
 	return all[Change](ctx, q, selectChanges+`
-		WHERE c.branch_id = $1 AND c.commit = ANY($2) AND (c.open OR c.state = 'landed')
+		WHERE c.branch_id = $1 AND c.commit = ANY($2) AND (c.open OR c.state = 'landed' AND NOT c.forced_off)
 		ORDER BY array_position($2, c.commit)`, branch, list(commits))
+}
+
+// MarkForcedOff lets a landed change's commit be submitted again, since its branch has lost it.
+func (q Queries) MarkForcedOff(ctx context.Context, id proof.ChangeID) error {
+	return q.exec(ctx, `UPDATE changes SET forced_off = true WHERE id = $1 AND state = 'landed'`, id)
 }
 
 // OpenChanges lists a branch's open changes in landing order, those not yet queued last.

@@ -53,7 +53,8 @@ func (q Queries) SeeWorkers(ctx context.Context, beats map[wire.WorkerID]wire.He
 		WITH beat AS (SELECT *, set_config('synchronous_commit', 'off', true)
 			FROM jsonb_to_recordset($1) AS b(id text, slots integer, instance text, release text, fault jsonb)),
 		noted AS (
-			UPDATE workers w SET seen_at = now(), slots = coalesce(b.slots, 0), instance = b.instance, release = coalesce(b.release, ''), fault = coalesce(b.fault, '{}')
+			UPDATE workers w SET seen_at = now(), slots = coalesce(b.slots, 0), instance = b.instance, release = coalesce(b.release, ''), fault = coalesce(b.fault, '{}'),
+				started_at = CASE WHEN w.instance = b.instance THEN w.started_at ELSE now() END
 			FROM beat b WHERE w.id = ANY($3) AND w.id = b.id AND b.instance IS NOT NULL AND w.revoked_at IS NULL)
 		SELECT w.id, w.rotating, coalesce(w.instance <> b.instance, false) AS restarted,
 			b.instance IS NOT NULL AND (w.slots <> coalesce(b.slots, 0) OR coalesce(w.seen_at < now() - $2::interval, true)) AS arrived

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
@@ -80,19 +81,27 @@ func (q Queries) ChangeJobs(ctx context.Context, c Change) ([]wire.Job, error) {
 		ORDER BY id`, c.ID, []proof.JobID{c.Review.Job, c.FailedJob}, maxJobsShown)
 }
 
-// ReusableJobs lists the green jobs of one kind for a plan, newest first, that
-// were signed by keys still trusted, in the environment that the branch's
-// contract last ran in, and whose evidence is still stored.
+// environmentLifetime is how long a job's environment counts as the fleet's. Tools can be upgraded under a running worker.
+const environmentLifetime = time.Hour
+
+// ReusableJobs lists the green jobs of one kind for a plan, newest first, that were signed by keys
+// still trusted, in the current environment, and whose evidence is still stored. Only a worker knows
+// its environment, so the latest job of that kind stands for it: if it is recent, and no worker for
+// the repository has started since.
 func (q Queries) ReusableJobs(ctx context.Context, branch Branch, kind proof.JobKind, plan, contract proof.Digest) ([]Job, error) {
 	return all[Job](ctx, q, `
 		SELECT `+jobColumns+` FROM jobs j
 		WHERE green AND plan = $3 AND kind = $2 AND branch_id = $1
-		AND environment = (SELECT environment FROM jobs WHERE branch_id = $1 AND contract = $4 AND evidence <> '' AND kind <> 'map' ORDER BY id DESC LIMIT 1)
+		AND environment = (
+			SELECT environment FROM (SELECT environment, started_at FROM jobs
+				WHERE branch_id = $1 AND contract = $4 AND evidence <> '' AND kind = $2 ORDER BY id DESC LIMIT 1) latest
+			WHERE started_at > now() - $6::interval AND NOT EXISTS (
+				SELECT FROM workers w WHERE w.started_at > latest.started_at AND (w.repos = '{}' OR $5 = ANY(w.repos))))
 		AND EXISTS (SELECT FROM keys WHERE id = j.key AND revoked_at IS NULL)
 		AND EXISTS (SELECT FROM blobs WHERE repo = $5 AND digest = j.evidence)
 		AND NOT EXISTS (SELECT FROM jobs red WHERE red.branch_id = $1 AND red.contract = $4 AND red.evidence <> ''
 			AND red.id > j.id AND red.plan = $3 AND NOT red.green)
-		ORDER BY id DESC LIMIT 1000`, branch.ID, kind, plan, contract, branch.Repo)
+		ORDER BY id DESC LIMIT 1000`, branch.ID, kind, plan, contract, branch.Repo, environmentLifetime)
 }
 
 // CandidateEnvironment is the environment of a candidate's finished full jobs,

@@ -106,9 +106,13 @@ func (tx *Tx) HoldTrusted(ctx context.Context, keys []proof.KeyID) error {
 	return err
 }
 
-// Keys lists every key that was ever registered.
-func (q Queries) Keys(ctx context.Context) ([]wire.Key, error) {
-	return all[wire.Key](ctx, q, `SELECT id, pem, role, worker, created_at, revoked_at FROM keys ORDER BY created_at`)
+// Keys lists every key that was ever registered, or for a scope the hub's and those that signed for its repositories.
+func (q Queries) Keys(ctx context.Context, scope []string) ([]wire.Key, error) {
+	return all[wire.Key](ctx, q, `
+		SELECT id, pem, role, worker, created_at, revoked_at FROM keys k
+		WHERE $1 = '{}'::text[] OR role = 'hub' OR (SELECT true FROM jobs
+			WHERE key <> '' AND key = k.id AND branch_id = ANY(ARRAY(SELECT id FROM branches WHERE repo = ANY($1))) LIMIT 1)
+		ORDER BY created_at`, list(scope))
 }
 
 // CurrentKey names the key with which a worker signs now.

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/assay/assay/internal/audit"
+	"github.com/assay/assay/internal/client"
 	"github.com/assay/assay/internal/e2e/rig"
 	"github.com/assay/assay/internal/git"
 	"github.com/assay/assay/internal/proof"
@@ -110,4 +111,16 @@ func TestTheHubSaysWhenACommitIsLostRatherThanOutOfReach(t *testing.T) {
 	if err := p.Hub.Client.Fetch(t.Context(), into, p.Name, p.Save("Never sent", nil)); !proof.HasCode(err, proof.CodeCommitLost) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestALimitedTokenSeesOnlyTheKeysThatSignedForItsRepositories(t *testing.T) {
+	p := project(t, nil)
+	reader := p.Hub.NewToken(t, "reader", wire.Read, p.Name)
+	limited, err := client.New(p.Hub.URL, reader)
+	rig.Must(t, err)
+	if keys, err := limited.Keys(t.Context()); err != nil || len(keys) != 1 || keys[0].Role != proof.RoleHub {
+		t.Errorf("before any job it sees %+v, %v", keys, err)
+	}
+	p.Reaches(p.Propose("Edit", rig.Files{"data/a": "a"}), wire.Landed)
+	p.As(reader, "audit", "--repo", p.Name).Exits(0).Says("Clean")
 }

@@ -205,6 +205,15 @@ func TestARefusedPushIsNotALandingAndARetryProvesNothingTwice(t *testing.T) {
 	}
 }
 
+func TestAPushThatIsRefusedOnceIsTriedAgain(t *testing.T) {
+	p := project(t, nil)
+	p.Hook("pre-receive", "test -e refused || { touch refused; echo try later >&2; exit 1; }")
+	landed := p.Reaches(p.Propose("Edit", rig.Files{"data/a": "a"}), wire.Landed)
+	if _, err := os.Stat(filepath.Join(p.Remote, "refused")); err != nil || countJobs(landed, proof.JobFull) != 1 {
+		t.Errorf("want one refusal and one full run, got %v and %+v", err, landed.Jobs)
+	}
+}
+
 func TestARefusedBatchThatLandsInPartsIsNotRecordedAgain(t *testing.T) {
 	p := project(t, nil)
 	p.Hook("pre-receive", `read -r old new _; test "$(git rev-list --first-parent --count "$old..$new")" = 1 || { touch refused; exit 1; }`)

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/assay/assay/internal/contract"
@@ -245,4 +246,69 @@ func TestAChangeWaitsOutAnUnreachableRemote(t *testing.T) {
 	}
 	rig.Must(t, os.Rename(p.Remote+".away", p.Remote))
 	p.Reaches(id, wire.Landed)
+}
+
+func TestABrokenContractOnMainBlamesNobodyAndItsFixLands(t *testing.T) {
+	t.Parallel()
+	for name, broken := range map[string]string{
+		"invalid": "version: 1\ngatez: []\n", "missing": gone, "a gate with no tests": strings.Replace(rig.Scripts, "checks/*.sh", "typo/*.sh", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := project(t, nil)
+			p.Queue("pause")
+			queued := p.Propose("Queued", rig.Files{"data/a": "a"})
+			p.Reaches(queued, wire.Queued)
+			p.PushOutside(rig.Files{contract.Path: broken})
+			waiting := []proof.ChangeID{queued, p.Submit(p.SaveOn(p.Root, "From before", rig.Files{"data/b": "b"}))}
+			if broken != gone {
+				waiting = append(waiting, p.Propose("From after", rig.Files{"data/c": "c"}))
+			}
+			p.Queue("resume")
+			for _, id := range waiting {
+				p.Because(id, proof.CodeMainIsBroken)
+			}
+			p.Because(p.Propose("A bad fix", rig.Files{contract.Path: "version: 1\ngatex: []\n"}), proof.CodeContractInvalid, "gatex")
+
+			fix := p.Propose("Fix", rig.Files{contract.Path: rig.Scripts})
+			p.Assay("approve", fix.String()).Exits(0)
+			for _, id := range append(waiting, fix) {
+				p.Reaches(id, wire.Landed)
+			}
+		})
+	}
+}
+
+func TestEachShardNeedsOnlyTheLabelsOfItsOwnUnits(t *testing.T) {
+	p := project(t, rig.Files{contract.Path: `version: 1
+gates:
+  - {name: plain, run: "true"}
+  - {name: render, runner: files, tests: ["render/*.sh"], run: "sh {test}", labels: [gpu]}
+  - {name: query, runner: files, tests: ["query/*.sh"], run: "sh {test}", labels: [database]}
+  - {name: draw, run: "true", last: true, labels: [gpu]}
+  - {name: count, run: "true", last: true, labels: [database]}
+`, "render/a.sh": "true", "query/a.sh": "true"})
+	for _, label := range []string{"gpu", "database"} {
+		p.Hub.Join(t, wire.Invitation{Role: proof.RoleFull, Labels: []string{label}, Repos: []string{p.Name}}, 1)
+	}
+	p.Reaches(p.Propose("Docs", rig.Files{"README.md": "hello"}), wire.Landed)
+}
+
+func TestEvidenceIsReusedOnlyWhileItsEnvironmentIsKnownToBeCurrent(t *testing.T) {
+	p := project(t, nil)
+	p.Queue("pause")
+	commit := p.SaveOn(p.Root, "Edit", rig.Files{"data/a": "a"})
+	submit := func(when, want string) {
+		t.Helper()
+		change := p.Reaches(p.Submit(commit), wire.Queued)
+		if got := change.Verdicts[0].Outcome; got != want {
+			t.Errorf("%s it is %s, want %s", when, got, want)
+		}
+		p.Assay("cancel", change.ID.String()).Exits(0)
+	}
+	submit("at first", "approved")
+	submit("sent again at once", "reused")
+	p.Hub.SQL(t, `UPDATE jobs SET started_at = started_at - interval '2 hours' WHERE commit = $1 AND branch_id IN (SELECT id FROM branches WHERE repo = $2)`, commit, p.Name)
+	submit("hours later", "approved")
+	p.Hub.Join(t, wire.Invitation{Role: proof.RoleFull, Repos: []string{p.Name}}, 1)
+	submit("once a worker has started", "approved")
 }

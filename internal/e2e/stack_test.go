@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/assay/assay/internal/contract"
@@ -101,4 +102,66 @@ func TestTheFixOfAChangeThatWasForcedOffMainBringsItsWorkBack(t *testing.T) {
 	if got := p.OnMain("data/a") + p.OnMain("data/b"); got != "ab" {
 		t.Errorf("main has %q", got)
 	}
+}
+
+func TestACommitThatWasForcedOffMainCanLandAgain(t *testing.T) {
+	p := project(t, nil)
+	p.Audited = false // The audit rightly reports the landing that main has lost.
+	feature := p.SaveOn(p.Root, "Feature", rig.Files{"data/a": "a"})
+	first := p.Reaches(p.Submit(feature), wire.Landed).ID
+	p.Git("push", "--quiet", "--force", "origin", string(p.Root)+":refs/heads/main")
+
+	second := p.Reaches(p.Submit(feature), wire.Landed).ID
+	if third := p.Submit(feature); second == first || third != second || p.OnMain("data/a") != "a" {
+		t.Errorf("it became changes %d, %d and %d, and main has %q", first, second, third, p.OnMain("data/a"))
+	}
+}
+
+func TestAStackSentFromTheTopIsLinkedAllTheSame(t *testing.T) {
+	p := project(t, rig.Files{contract.Path: rig.Scripts + "queue: {method: squash}\n"})
+	stack := func(file string) []proof.Commit {
+		bottom := p.SaveOn(p.Tip(), "Bottom", rig.Files{file: "one\n"})
+		middle := p.Save("Middle", rig.Files{file: "two\n"})
+		return []proof.Commit{p.Save("Top", rig.Files{file: "three\n"}), middle, bottom}
+	}
+	ids := together(p, stack("data/a")...)
+	if top := p.Reaches(ids[0], wire.Landed); top.StackedOn != ids[1] || p.OnMain("data/a") != "three" || p.Git("show", "origin/main~2:data/a") != "one" {
+		t.Fatalf("the stack did not land from the bottom: %+v", top.Change)
+	}
+
+	p.Queue("pause")
+	commits := stack("data/b")
+	top, bottom := p.Submit(commits[0]), p.Submit(commits[2])
+	p.Assay("cancel", bottom.String()).Exits(0)
+	p.Queue("resume")
+	p.Because(top, proof.CodeDependencyEnded, "change "+bottom.String())
+}
+
+func TestAMergeOfTwoChangesFallsWithEither(t *testing.T) {
+	p := project(t, nil)
+	p.Queue("pause")
+	for cancelled := range 2 {
+		left := p.SaveOn(p.Root, "Left", rig.Files{"data/left": fmt.Sprint(cancelled)})
+		right := p.SaveOn(p.Root, "Right", rig.Files{"data/right": fmt.Sprint(cancelled)})
+		p.Git("merge", "--quiet", "--no-edit", string(left))
+		both := proof.Commit(p.Git("rev-parse", "HEAD"))
+		ids := []proof.ChangeID{p.Submit(left), p.Submit(right), p.Submit(both)}
+		p.Assay("cancel", ids[cancelled].String()).Exits(0)
+		p.Because(ids[2], proof.CodeDependencyEnded, "change "+ids[cancelled].String())
+	}
+}
+
+func TestALowerCommitSentLaterNeitherEndsAnothersChangeNorWaitsInACircle(t *testing.T) {
+	p := project(t, nil)
+	p.Queue("pause")
+	lower := p.SaveOn(p.Root, "Lower", rig.Files{"data/a": "a"})
+	upper := p.Submit(p.Save("Upper", rig.Files{"data/b": "b"}))
+
+	other := p.Hub.NewToken(t, "other", wire.Submit, p.Name)
+	theirs := rig.Decode[wire.ChangeDetail](p.As(other, "submit", "--json", "--repo", p.Name, string(lower)).Exits(0))
+	p.As(other, "cancel", theirs.ID.String()).Exits(0)
+	circular := p.Submit(lower, "--depends-on", upper.String())
+	p.Queue("resume")
+	p.Reaches(upper, wire.Landed)
+	p.Because(circular, proof.CodeAlreadyMerged)
 }

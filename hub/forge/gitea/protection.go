@@ -53,6 +53,11 @@ func (g *gitea) Unmet(ctx context.Context, branch string, pulls []forge.Pull) (m
 	return unmet, nil
 }
 
+func (g *gitea) Approvals(ctx context.Context, branch string) (int, error) {
+	_, r, err := g.protection(ctx, branch)
+	return int(r.RequiredApprovals), err
+}
+
 // unmetReviews counts as Gitea does: of each reviewer's reviews only the latest is official.
 func (g *gitea) unmetReviews(ctx context.Context, r rule, pull forge.Pull) (string, error) {
 	if r.RequiredApprovals == 0 && !r.BlockOnRejectedReviews && !r.BlockOnOfficialReviewRequests {
