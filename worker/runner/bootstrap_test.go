@@ -108,18 +108,23 @@ func TestGoModulesAreDownloadedOnceAndCompiledAheadOfAnyLanding(t *testing.T) {
 		}
 	}))
 	defer proxy.Close()
-	p := newProject(t, goGate+"bootstrap: {run: 'GOPROXY="+proxy.URL+" GOSUMDB=off go mod download all', inputs: [go.mod]}", files{
-		"go.mod":    goMod("m") + "require " + module + " v1.0.0\n",
-		"p_test.go": "package p\nimport (\"testing\"; \"" + module + "\")\nfunc TestAnswer(t *testing.T) { t.Log(dep.Answer) }",
-	})
-	contains(t, p.pass(p.run(steps("unit", ".")...)), "42")
-	warmed, _ := filepath.Glob(filepath.Join(p.config.Dir, "namespaces/*/bootstraps/*/content/go-build/*/*-d"))
-	if !slices.ContainsFunc(warmed, func(entry string) bool {
-		content, _ := os.ReadFile(entry)
-		return bytes.HasPrefix(content, []byte("!<arch>")) && bytes.Contains(content, []byte(module))
-	}) {
-		t.Fatal("nothing was compiled ahead")
+	compilesAhead := func(gate string, units ...proof.Step) *project {
+		p := newProject(t, gate+"bootstrap: {run: 'GOPROXY="+proxy.URL+" GOSUMDB=off go mod download all', inputs: [go.mod]}", files{
+			"go.mod":    goMod("m") + "require " + module + " v1.0.0\n",
+			"p_test.go": "package p\nimport (\"testing\"; \"" + module + "\")\nfunc TestAnswer(t *testing.T) { t.Log(dep.Answer) }",
+		})
+		contains(t, p.pass(p.run(units...)), "42")
+		warmed, _ := filepath.Glob(filepath.Join(p.config.Dir, "namespaces/*/bootstraps/*/content/go-build/*/*-d"))
+		if !slices.ContainsFunc(warmed, func(entry string) bool {
+			content, _ := os.ReadFile(entry)
+			return bytes.HasPrefix(content, []byte("!<arch>")) && bytes.Contains(content, []byte(module))
+		}) {
+			t.Fatalf("nothing was compiled ahead for %s", gate)
+		}
+		return p
 	}
+	compilesAhead(strings.Replace(goGate, "runner: go", "run: go test -v", 1), steps("unit", "")...)
+	p := compilesAhead(goGate, steps("unit", ".")...)
 
 	p.commit(files{"go.mod": goMod("m") + "require " + module + " v1.9.9\n"})
 	unit := p.run(steps("unit", ".")...)[0]

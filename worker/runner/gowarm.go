@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,13 +20,24 @@ import (
 // start cold. Warm layers hold what can be compiled without seeing the change.
 // Each is a test binary, built and never run, that only imports packages.
 
-var buildsGo = regexp.MustCompile(`\bgo (test|vet|build|run|install)\b`)
+var buildsGo = regexp.MustCompile(`\b(go (test|vet|build|run|install)|golangci-lint run|staticcheck)\b`)
 
-// withStandardLibrary adds the part of Go's library that every test needs.
-func (g *gateRun) withStandardLibrary(ctx context.Context, space *workspace) (*workspace, error) {
+// withWarmLayers adds what a gate that builds Go needs. A go gate adds its dependencies later, once it knows its packages.
+func (g *gateRun) withWarmLayers(ctx context.Context, space *workspace) (*workspace, error) {
 	if g.place().goIdentity == nil || g.Runner != contract.Go && !buildsGo.MatchString(strings.Join(g.Commands(), "\n")) {
 		return space, nil
 	}
+	space, err := g.withStandardLibrary(ctx, space)
+	if err != nil || g.Runner == contract.Go {
+		return space, err
+	}
+	var everything goPackage
+	everything.Name = path.Join(g.Dir, "...")
+	return g.withDependencies(ctx, space, goBatch{dir: g.Dir}.with(everything))
+}
+
+// withStandardLibrary adds the part of Go's library that every test needs.
+func (g *gateRun) withStandardLibrary(ctx context.Context, space *workspace) (*workspace, error) {
 	key := slices.Concat(g.place().goIdentity, g.warmFlags(), g.ownVariables())
 	return g.warm(ctx, space, filepath.Join(g.run.runner.config.Toolchains, folderName(key...)), func(content string) error {
 		empty := g.run.scratch.path(homeFolder)

@@ -74,7 +74,7 @@ func (g *gateRun) workspace(ctx context.Context, unit proof.Unit) (*workspace, e
 	}
 	served := *space
 	served.services = g.services()
-	return g.withStandardLibrary(ctx, &served)
+	return g.withWarmLayers(ctx, &served)
 }
 
 func (g *gateRun) setUp(ctx context.Context, unit proof.Unit) (*workspace, error) {
