@@ -17,6 +17,7 @@ import (
 const (
 	streamBytes   = 128 << 20
 	streamAge     = 10 * time.Minute
+	orderAge      = time.Minute
 	busTimeout    = 5 * time.Second
 	outboxBatch   = 500
 	clusterCopies = 3
@@ -33,35 +34,40 @@ func newBus(conn *nats.Conn) (*bus, error) {
 	return &bus{conn, js}, err
 }
 
-func (b *bus) ensureStream(ctx context.Context, name string, topic wire.Topic) error {
-	config := jetstream.StreamConfig{
-		Name: name, Subjects: []string{topic.All()}, Retention: jetstream.WorkQueuePolicy,
-		Storage: jetstream.MemoryStorage, MaxBytes: streamBytes, MaxAge: streamAge,
-	}
+// Orders stay until they are old: to delete one as it is acknowledged, NATS would ask every worker's consumer.
+// A consumer outlives the orders that it has had, so none is replayed.
+var (
+	orderStream  = jetstream.StreamConfig{Name: wire.OrderStream, Subjects: []string{wire.Orders.All()}, Retention: jetstream.LimitsPolicy, MaxAge: orderAge}
+	reportStream = jetstream.StreamConfig{Name: wire.ReportStream, Subjects: []string{wire.Reports.All()}, Retention: jetstream.WorkQueuePolicy, MaxAge: streamAge}
+)
+
+// ensureStream leaves alone one that exists, which an earlier release may have made differently.
+func (b *bus) ensureStream(ctx context.Context, config jetstream.StreamConfig) error {
+	config.Storage, config.MaxBytes = jetstream.MemoryStorage, streamBytes
 	if b.conn.ConnectedClusterName() != "" {
 		config.Replicas = clusterCopies
 	}
-	if _, err := b.js.CreateOrUpdateStream(ctx, config); err != nil {
-		return proof.Errorf(proof.Infrastructure, proof.CodeNATSUnreachable, "cannot create stream %s (is JetStream enabled?): %w", name, err)
+	if _, err := b.js.CreateStream(ctx, config); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return proof.Errorf(proof.Infrastructure, proof.CodeNATSUnreachable, "cannot create stream %s (is JetStream enabled?): %w", config.Name, err)
 	}
 	return nil
 }
 
-func (b *bus) consumer(ctx context.Context, stream string, topic wire.Topic, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
+func (b *bus) consumer(ctx context.Context, stream jetstream.StreamConfig, config jetstream.ConsumerConfig) (jetstream.Consumer, error) {
 	config.AckPolicy, config.InactiveThreshold = jetstream.AckExplicitPolicy, streamAge
-	consumer, err := b.js.CreateOrUpdateConsumer(ctx, stream, config)
+	consumer, err := b.js.CreateOrUpdateConsumer(ctx, stream.Name, config)
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return consumer, err
 	}
-	if err := b.ensureStream(ctx, stream, topic); err != nil {
+	if err := b.ensureStream(ctx, stream); err != nil {
 		return nil, err
 	}
-	return b.js.CreateOrUpdateConsumer(ctx, stream, config)
+	return b.js.CreateOrUpdateConsumer(ctx, stream.Name, config)
 }
 
 // subscribeWorker makes the consumer through which one worker gets its orders. Workers may not make their own.
 func (b *bus) subscribeWorker(ctx context.Context, worker wire.WorkerID) error {
-	_, err := b.consumer(ctx, wire.OrderStream, wire.Orders, jetstream.ConsumerConfig{Durable: string(worker), FilterSubject: wire.Orders.For(worker)})
+	_, err := b.consumer(ctx, orderStream, jetstream.ConsumerConfig{Durable: string(worker), FilterSubject: wire.Orders.For(worker)})
 	return err
 }
 
@@ -83,7 +89,7 @@ func (t *term) relay(ctx context.Context) error {
 			select {
 			case <-ack.Ok():
 			case err := <-ack.Err():
-				return errors.Join(fmt.Errorf("publish an order: %w", err), t.bus.ensureStream(ctx, wire.OrderStream, wire.Orders))
+				return errors.Join(fmt.Errorf("publish an order: %w", err), t.bus.ensureStream(ctx, orderStream))
 			case <-ctx.Done():
 				return ctx.Err()
 			}

@@ -2,47 +2,83 @@ package hub
 
 import (
 	"context"
+	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/assay/assay/hub/dispatch"
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/internal/wire"
 )
 
-// A round reads the whole fleet, so after a large one dispatch rests while the next round's work gathers.
-const (
-	largeRound  = 200
-	longestRest = 50 * time.Millisecond
-)
+// fleetInterval is how soon dispatch learns that a worker has fallen silent. All else sends a signal.
+const fleetInterval = time.Second
 
-// dispatch leases pending jobs to workers, and tells each queue how many slots are its own.
-func (t *term) dispatch(ctx context.Context) error {
-	began := time.Now()
+// dispatcher leases pending jobs to workers, and tells each queue how many slots are its own.
+// It remembers the workers and the open jobs, so that a round reads only what has moved.
+// Each lease checks its job and its worker again as it is stored.
+type dispatcher struct {
+	*term
+	// workers is nil until the fleet has been read.
+	workers atomic.Pointer[[]wire.Worker]
+
+	board  dispatch.Board
+	asOf   store.Moment
+	readAt time.Time
+}
+
+func (d *dispatcher) readFleet(ctx context.Context) error {
+	workers, err := d.store.AvailableWorkers(ctx)
+	if err == nil && !reflect.DeepEqual(d.workers.Swap(&workers), &workers) {
+		d.store.Wake(store.DispatchDue)
+	}
+	return err
+}
+
+func (d *dispatcher) readBoard(ctx context.Context) error {
+	now, err := d.store.Now(ctx)
+	if err != nil {
+		return err
+	}
+	whole := !d.store.Recalls(d.asOf)
+	var moved []store.OpenJob
+	if whole {
+		moved, err = d.store.OpenJobs(ctx)
+	} else {
+		moved, err = d.store.MovedJobs(ctx, d.asOf)
+	}
+	if err != nil {
+		return err
+	}
+	if whole {
+		d.board = nil
+	}
+	d.board, d.asOf, d.readAt = d.board.With(moved, time.Since(d.readAt)), now, time.Now()
+	return nil
+}
+
+func (d *dispatcher) dispatch(ctx context.Context) error {
 	// Demand is read first: a queue lowers it only after it has stored its jobs.
-	queues := t.demands()
-	workers, err := t.store.AvailableWorkers(ctx)
-	if err != nil {
+	queues := d.demands()
+	if err := d.readBoard(ctx); err != nil {
 		return err
 	}
-	jobs, err := t.store.OpenJobs(ctx)
-	if err != nil {
-		return err
+	workers := d.workers.Load()
+	if workers == nil {
+		return nil
 	}
-	round := dispatch.Match(workers, jobs, queues)
-	if len(workers)+len(jobs) > largeRound {
-		rest := min(4*time.Since(began), longestRest)
-		defer time.Sleep(rest)
-	}
+	round := dispatch.Match(*workers, d.board, queues)
 	if len(round.Preempt)+len(round.Assign)+len(round.Strand) > 0 {
-		if err := t.write(ctx, func(tx *store.Tx) error { return applyRound(ctx, tx, round) }); err != nil {
+		if err := d.write(ctx, func(tx *store.Tx) error { return applyRound(ctx, tx, round) }); err != nil {
 			return err
 		}
 	}
 	for i, queue := range queues {
-		t.branch(queue.Branch).setGrant(round.Grants[i])
+		d.branch(queue.Branch).setGrant(round.Grants[i])
 	}
 	if round.Again > 0 {
-		time.AfterFunc(round.Again, func() { t.store.Wake(store.DispatchDue) })
+		time.AfterFunc(round.Again, func() { d.store.Wake(store.DispatchDue) })
 	}
 	return nil
 }

@@ -19,10 +19,10 @@ import (
 
 // cache holds decoded forms of what never changes: blobs and trees.
 type cache struct {
-	plans     *lru.Cache[blobKey, proof.Plan]
-	contracts *lru.Cache[blobKey, *contract.Contract]
-	evidence  *lru.Cache[blobKey, attest.Verified[attest.Evidence]]
-	maps      *lru.Cache[blobKey, *impactmap.Map]
+	plans     *shelf[proof.Plan]
+	contracts *shelf[*contract.Contract]
+	evidence  *shelf[attest.Verified[attest.Evidence]]
+	maps      *shelf[*impactmap.Map]
 	trees     *lru.Cache[treeKey, *proof.Snapshot]
 	facts     *selector.Facts
 }
@@ -41,8 +41,8 @@ type treeKey struct {
 
 func newCache() *cache {
 	return &cache{
-		plans: newLRU[blobKey, proof.Plan](512), contracts: newLRU[blobKey, *contract.Contract](256),
-		evidence: newLRU[blobKey, attest.Verified[attest.Evidence]](256), maps: newLRU[blobKey, *impactmap.Map](8),
+		plans: newShelf[proof.Plan](32 << 20), contracts: newShelf[*contract.Contract](2 << 20),
+		evidence: newShelf[attest.Verified[attest.Evidence]](16 << 20), maps: newShelf[*impactmap.Map](4 << 20),
 		trees: newLRU[treeKey, *proof.Snapshot](8), facts: selector.NewFacts(),
 	}
 }
@@ -63,14 +63,18 @@ func remember[K comparable, V any](c *lru.Cache[K, V], key K, load func() (V, er
 	return value, err
 }
 
-func document[V any](ctx context.Context, h *Hub, c *lru.Cache[blobKey, V], key blobKey, decode func([]byte) (V, error)) (V, error) {
-	return remember(c, key, func() (value V, _ error) {
-		content, err := h.store.Get(ctx, key.repo, key.digest)
-		if err != nil {
-			return value, err
-		}
-		return decode(content)
-	})
+func document[V any](ctx context.Context, h *Hub, s *shelf[V], key blobKey, decode func([]byte) (V, error)) (value V, _ error) {
+	if value, found := s.get(key); found {
+		return value, nil
+	}
+	content, err := h.store.Get(ctx, key.repo, key.digest)
+	if err != nil {
+		return value, err
+	}
+	if value, err = decode(content); err == nil {
+		s.add(key, value, len(content))
+	}
+	return value, err
 }
 
 func (h *Hub) plan(ctx context.Context, repo string, digest proof.Digest) (proof.Plan, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -15,12 +14,8 @@ import (
 	"github.com/assay/assay/internal/wire"
 )
 
-const (
-	// beatsWaiting is far above a fleet's heartbeats between two rounds. Past it they are dropped, and come again.
-	beatsWaiting = 8192
-	// beatRest lets heartbeats gather, so that a large fleet costs a few queries a second.
-	beatRest = 50 * time.Millisecond
-)
+// beatsWaiting is far above a fleet's heartbeats between two rounds. Past it they are dropped, and come again.
+const beatsWaiting = 8192
 
 // beat is a heartbeat that waits for its answer.
 type beat struct {
@@ -30,7 +25,7 @@ type beat struct {
 	refusal proof.Reason
 }
 
-// hearWorkers answers heartbeats and takes hints for the rest of the term.
+// hearWorkers answers heartbeats for the rest of the term.
 func (t *term) hearWorkers(ctx context.Context) error {
 	waiting := make(chan beat, beatsWaiting)
 	beats, err := t.bus.conn.Subscribe(wire.Heartbeats.All(), func(msg *nats.Msg) { t.takeBeat(ctx, msg, waiting) })
@@ -38,28 +33,7 @@ func (t *term) hearWorkers(ctx context.Context) error {
 		return err
 	}
 	defer beats.Unsubscribe() //nolint:errcheck // It fails only on a closed connection.
-	// Hints are handled one at a time, which keeps each job's in order.
-	hints, err := t.bus.conn.Subscribe(wire.Hints.All(), func(msg *nats.Msg) { t.takeHint(ctx, msg) })
-	if err != nil {
-		return err
-	}
-	defer hints.Unsubscribe() //nolint:errcheck // As above.
-	for {
-		var round []beat
-		select {
-		case <-ctx.Done():
-			return nil
-		case first := <-waiting:
-			round = append(round, first)
-		}
-		for range len(waiting) {
-			round = append(round, <-waiting)
-		}
-		if err := t.answerBeats(ctx, round); err != nil {
-			return err
-		}
-		time.Sleep(beatRest)
-	}
+	return inRounds(ctx, waiting, t.answerBeats)
 }
 
 func (t *term) takeBeat(ctx context.Context, msg *nats.Msg, waiting chan<- beat) {
@@ -75,14 +49,8 @@ func (t *term) takeBeat(ctx context.Context, msg *nats.Msg, waiting chan<- beat)
 		b.refusal = proof.Reasonf(proof.CodeVersionMismatch, "the worker (%s) speaks protocol %d and the hub (%s) %d: upgrade the older one", b.Release, b.Protocol, t.config.Release, wire.Protocol)
 		b.Slots, b.Leases, b.Fault, b.Subscribe = 0, nil, b.refusal, false
 	}
-	enqueue := func() {
-		select {
-		case waiting <- b:
-		default:
-		}
-	}
 	if !b.Subscribe {
-		enqueue()
+		offer(waiting, b)
 		return
 	}
 	go func() {
@@ -90,7 +58,7 @@ func (t *term) takeBeat(ctx context.Context, msg *nats.Msg, waiting chan<- beat)
 			t.log.Debug("heartbeat not answered", "worker", b.worker, "error", err)
 			return
 		}
-		enqueue()
+		offer(waiting, b)
 	}()
 }
 
@@ -130,7 +98,7 @@ func (t *term) replyTo(ctx context.Context, b beat, present map[wire.WorkerID]st
 		b.refusal = proof.Reasonf(proof.CodeKeyRevoked, "worker %s is revoked or unknown", b.worker)
 	}
 	if presence.Arrived {
-		t.store.Wake(store.DispatchDue)
+		t.store.Wake(store.FleetChanged)
 	}
 	if b.refusal.Code != "" {
 		return wire.HeartbeatReply{Refusal: b.refusal}, nil

@@ -40,6 +40,8 @@ type Config struct {
 	PublicURL string
 	// Retention is how long logs, and whatever no verdict rests on, are kept.
 	Retention time.Duration
+	// Quota is how many bytes of that each repository may have.
+	Quota int64
 	// RequestRate is how many requests a second each token may make. Zero means the default.
 	RequestRate int
 	Log         *slog.Logger
@@ -50,14 +52,16 @@ const DefaultRetention = 30 * 24 * time.Hour
 
 // Hub is one instance of the control plane.
 type Hub struct {
-	config    Config
-	store     *store.Store
-	log       *slog.Logger
-	bus       *bus
-	mirrors   mirrors
-	cache     *cache
-	extension Extension
-	desk      *desk
+	config     Config
+	store      *store.Store
+	log        *slog.Logger
+	bus        *bus
+	mirrors    mirrors
+	cache      *cache
+	extension  Extension
+	desk       *desk
+	allowances *allowances
+	uploads    chan upload
 }
 
 // New registers the hub's key and starts admitting workers to NATS.
@@ -65,7 +69,10 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 	if _, err := git.Version(ctx); err != nil {
 		return nil, err
 	}
-	h := &Hub{config: config, store: config.Store, log: config.Log, cache: newCache(), desk: newDesk(config)}
+	h := &Hub{
+		config: config, store: config.Store, log: config.Log, cache: newCache(), desk: newDesk(config),
+		allowances: &allowances{left: map[string]int64{}}, uploads: make(chan upload, uploadsWaiting),
+	}
 	err := h.store.Update(ctx, func(tx *store.Tx) error {
 		return tx.AddKey(ctx, describeKey(config.Key.Public(), proof.RoleHub, ""))
 	})
@@ -94,6 +101,7 @@ func (h *Hub) Run(ctx context.Context) (outdated error) {
 	})
 	services.Go(func() { h.repeat(ctx, "listen", nil, retryPause, h.store.Listen) })
 	services.Go(func() { h.repeat(ctx, "lead", nil, retryPause, h.campaign) })
+	services.Go(func() { h.repeat(ctx, "store uploads", nil, retryPause, h.storeSmallUploads) })
 	services.Go(func() { h.repeat(ctx, "tidy mirrors", nil, upkeepInterval, h.tidyMirrors) })
 	services.Go(func() { h.repeat(ctx, "expire LFS files", nil, upkeepInterval, h.expireLFS) })
 	services.Wait()

@@ -72,9 +72,12 @@ func (t *term) serve(ctx context.Context) {
 		return err
 	})
 	t.start(ctx, "hear workers", "", retryPause, t.hearWorkers)
+	t.start(ctx, "take hints", "", retryPause, t.takeHints)
 	t.start(ctx, "take reports", "", retryPause/4, t.takeReports)
 	t.start(ctx, "relay orders", store.OutboxFilled, safetyInterval, t.relay)
-	t.start(ctx, "dispatch", store.DispatchDue, safetyInterval, t.dispatch)
+	d := &dispatcher{term: t}
+	t.start(ctx, "read the fleet", store.FleetChanged, fleetInterval, paced(d.readFleet))
+	t.start(ctx, "dispatch", store.DispatchDue, safetyInterval, paced(d.dispatch))
 	t.start(ctx, "reclaim leases", "", reclaimInterval, t.reclaim)
 	t.start(ctx, "follow branches", store.BranchAdded, safetyInterval, t.followBranches)
 	t.start(ctx, "follow connections", store.ConnectionsChanged, safetyInterval, t.followConnections())

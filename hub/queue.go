@@ -59,12 +59,8 @@ func (q *queue) reconcile(ctx context.Context) error {
 }
 
 func (q *queue) step(ctx context.Context) (shown proof.Reason, again bool, _ error) {
-	open, err := q.store.CountActive(ctx, q.id)
-	if err != nil {
-		return shown, false, err
-	}
 	poll := busyPoll
-	if open == 0 || q.paused {
+	if q.open.idle || q.paused {
 		poll = idlePoll
 	}
 	row, err := q.current(ctx, poll)
@@ -186,6 +182,8 @@ func (q *queue) prepareWrites(ctx context.Context, w *world, d mergequeue.Decisi
 		writes = append(writes, func(tx *store.Tx) error { return tx.RecordFlake(ctx, q.repo, flake.Job, flake.Unit) })
 	}
 	if moved := movedPlaces(w, d.Waiting); len(moved) > 0 {
+		// Places are read with the changes, and only this moves one without its change.
+		q.open.asOf = store.Moment{}
 		writes = append(writes, func(tx *store.Tx) error { return tx.SetPlaces(ctx, moved) })
 	}
 	if !slices.Equal(d.Red, w.row.Red) {

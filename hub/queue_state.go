@@ -45,26 +45,29 @@ func (w *world) job(id proof.JobID) (job store.Job) {
 
 // openChanges is kept while no row of it changes, since most steps follow a job's news.
 type openChanges struct {
-	version string
-	// whole says that the version held while the rows were read.
-	whole   bool
+	asOf    store.Moment
 	problem proof.Reason
 	list    []store.Change
 	byID    map[proof.ChangeID]store.Change
+	// idle says that there are none but those held, as a pull request's may be for months.
+	idle bool
 }
 
 func (q *queue) refreshOpen(ctx context.Context, row store.Branch) error {
-	before, err := q.store.OpenVersion(ctx, q.id)
-	if err != nil || q.open.whole && before == q.open.version && row.Problem == q.open.problem {
+	if moved, err := q.store.ChangesMoved(ctx, q.id, q.open.asOf); err != nil || !moved && row.Problem == q.open.problem {
+		return err
+	}
+	now, err := q.store.Now(ctx)
+	if err != nil {
 		return err
 	}
 	list, err := q.store.OpenChanges(ctx, q.id)
 	if err != nil {
 		return err
 	}
-	after, err := q.store.OpenVersion(ctx, q.id)
-	q.open = openChanges{version: before, whole: err == nil && after == before, problem: row.Problem, list: list, byID: byID(list)}
-	return err
+	active := slices.ContainsFunc(list, func(c store.Change) bool { return c.State != wire.Held })
+	q.open = openChanges{asOf: now, problem: row.Problem, list: list, byID: byID(list), idle: !active}
+	return nil
 }
 
 func (q *queue) load(ctx context.Context, row store.Branch) (w *world, err error) {

@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +9,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/assay/assay/attest"
-	"github.com/assay/assay/hub/review"
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
@@ -19,17 +16,16 @@ import (
 
 const (
 	reportConsumer = "hub"
-	reportBuffer   = 64
+	// reportBuffer is how many reports are pulled ahead, and about how many one round stores.
+	reportBuffer = 64
 	// pullExpiry is how long a hub that froze is still sent reports.
 	pullExpiry = 4 * time.Second
-	// handlers bounds how many reports are stored at once.
-	handlers = 8
 )
 
 // takeReports stores workers' reports until the stream fails. A report that
 // is not stored now comes again: its worker keeps it until it is released.
 func (t *term) takeReports(ctx context.Context) error {
-	consumer, err := t.bus.consumer(ctx, wire.ReportStream, wire.Reports, jetstream.ConsumerConfig{Durable: reportConsumer})
+	consumer, err := t.bus.consumer(ctx, reportStream, jetstream.ConsumerConfig{Durable: reportConsumer})
 	if err != nil {
 		return err
 	}
@@ -38,124 +34,87 @@ func (t *term) takeReports(ctx context.Context) error {
 		return err
 	}
 	defer messages.Stop()
-	var storing errgroup.Group
-	storing.SetLimit(handlers)
-	for {
-		msg, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return errors.Join(err, storing.Wait())
-		}
-		storing.Go(func() error {
-			worker := wire.Reports.Sender(msg.Subject())
-			if err := t.takeReport(ctx, worker, msg.Data()); err != nil && ctx.Err() == nil {
-				t.log.Warn("a report was not stored", "worker", worker, "error", err)
+	waiting := make(chan jetstream.Msg, reportBuffer)
+	taking, ctx := errgroup.WithContext(ctx)
+	taking.Go(func() error { return inRounds(ctx, waiting, t.answerReports) })
+	taking.Go(func() error {
+		for {
+			msg, err := messages.Next(jetstream.NextContext(ctx))
+			if err != nil {
+				return err
 			}
-			return msg.Ack()
-		})
-	}
+			select {
+			case waiting <- msg:
+			case <-ctx.Done():
+			}
+		}
+	})
+	return taking.Wait()
 }
 
-func (t *term) takeReport(ctx context.Context, worker wire.WorkerID, data []byte) error {
-	var report wire.Report
-	if err := json.Unmarshal(data, &report); err != nil {
+// attemptBy is an attempt as one worker claims it.
+type attemptBy struct {
+	wire.Lease
+	worker wire.WorkerID
+}
+
+func (t *term) answerReports(ctx context.Context, round []jetstream.Msg) error {
+	reports := map[attemptBy]wire.Report{}
+	for _, msg := range round {
+		var report wire.Report
+		worker := wire.Reports.Sender(msg.Subject())
+		if err := json.Unmarshal(msg.Data(), &report); err != nil {
+			t.log.Warn("a report cannot be read", "worker", worker, "error", err)
+			continue
+		}
+		reports[attemptBy{report.Lease, worker}] = report
+	}
+	err := t.storeReports(ctx, reports)
+	for _, msg := range round {
+		err = errors.Join(err, msg.Ack())
+	}
+	return err
+}
+
+// storeReports ends the attempts that still count. A late word changes nothing.
+func (t *term) storeReports(ctx context.Context, reports map[attemptBy]wire.Report) error {
+	var ids []proof.JobID
+	for attempt := range reports {
+		ids = append(ids, attempt.Job)
+	}
+	jobs, err := t.store.JobsByID(ctx, ids)
+	if err != nil {
 		return err
 	}
-	job, err := t.store.Job(ctx, report.Job)
-	switch {
-	case err != nil:
-		return err
-	case job.State != wire.JobRunning || job.Lease() != report.Lease || job.Worker != worker:
-		return nil // The attempt is over, and its late word changes nothing.
-	case report.Fault.Code != "":
-		return t.fault(ctx, job, brief(report.Fault))
+	var answers []answer
+	for _, job := range jobs {
+		switch report, reported := reports[attemptBy{job.Lease(), job.Worker}]; {
+		case !reported || job.State != wire.JobRunning:
+		case report.Fault.Code != "":
+			t.settle(ctx, job, t.fault(ctx, job, brief(report.Fault)))
+		default:
+			answers = append(answers, answer{job: job, report: report})
+		}
 	}
-	err = t.storeEvidence(ctx, job, report)
+	results, err := t.admitAll(ctx, answers)
+	if err != nil || len(results) == 0 {
+		return err
+	}
+	// One transaction is the usual case. If it fails, each result answers for itself.
+	if len(results) == 1 || t.storeResults(ctx, results...) != nil {
+		for _, result := range results {
+			t.settle(ctx, result.Job, t.storeResults(ctx, result))
+		}
+	}
+	return nil
+}
+
+// settle deals with whatever kept a job's report from being stored. Refused evidence is a fault of the attempt.
+func (t *term) settle(ctx context.Context, job store.Job, err error) {
 	if refusal, ok := errors.AsType[*proof.Error](err); ok && refusal.Code != proof.CodeDatabaseUnreachable {
-		return t.fault(ctx, job, proof.Reasonf(refusal.Code, "the evidence of worker %s was refused: %v", worker, err))
+		err = t.fault(ctx, job, proof.Reasonf(refusal.Code, "the evidence of worker %s was refused: %v", job.Worker, err))
 	}
-	if errors.Is(err, store.ErrStale) {
-		return nil
+	if err != nil && !errors.Is(err, store.ErrStale) && ctx.Err() == nil {
+		t.log.Warn("a report was not stored", "worker", job.Worker, "job", job.ID, "error", err)
 	}
-	return err
-}
-
-// storeEvidence ends a job with its evidence, stored as the bytes received.
-func (t *term) storeEvidence(ctx context.Context, job store.Job, report wire.Report) (err error) {
-	repo, bundle := job.Work.Repo, report.Evidence
-	if report.Uploaded != "" {
-		if bundle, err = t.store.Get(ctx, repo, report.Uploaded); err != nil {
-			return orNotFound(err, "it was not uploaded")
-		}
-	}
-	verified, err := t.admitEvidence(ctx, job, bundle)
-	if err != nil {
-		return err
-	}
-	evidence := verified.Value()
-	job.Evidence, job.Key, job.Environment = verified.Digest(), verified.Key(), evidence.Result.Environment.Digest()
-	job.Green, job.Reason = evidence.Result.Green(), proof.Reason{}
-	if red := evidence.Result.Red(); len(red) > 0 {
-		job.Reason = red[0].Explain()
-	}
-	if _, err := t.impactMap(ctx, repo, evidence.RecordedMap); err != nil {
-		return orNotFound(err, "its impact map was not uploaded")
-	}
-	t.cache.evidence.Add(blobKey{repo, job.Evidence}, verified)
-	return t.write(ctx, func(tx *store.Tx) error {
-		if err := checkEnvironment(ctx, tx, job); err != nil {
-			return err
-		}
-		if err := tx.Put(ctx, repo, bundle, store.Expiring); err != nil {
-			return err
-		}
-		if err := tx.Finish(ctx, job); err != nil {
-			return err
-		}
-		if job.Kind == proof.JobMap {
-			return tx.SetMap(ctx, job.BranchID, evidence.RecordedMap)
-		}
-		return tx.RecordRuns(ctx, repo, job.ID, evidence.Result.Units)
-	})
-}
-
-// admitEvidence checks that a bundle answers exactly this attempt, under a key of the worker that holds it.
-func (t *term) admitEvidence(ctx context.Context, job store.Job, bundle []byte) (verified attest.Verified[attest.Evidence], _ error) {
-	current, err := attest.KeyHint(bundle)
-	if err != nil {
-		return verified, err
-	}
-	key, err := t.store.Key(ctx, current)
-	// A key that was replaced still signs the attempts that began before its worker could know.
-	if errors.Is(err, store.ErrNotFound) || err == nil && (key.Worker != job.Worker || key.RetiredAt != nil && job.StartedAt.Sub(*key.RetiredAt) > wire.LeaseDuration) {
-		err = proof.Errorf(proof.Infrastructure, proof.CodeEvidenceMismatch, "it is signed by key %.64q, which is not the worker's current one", current)
-	}
-	if err != nil {
-		return verified, err
-	}
-	signer, err := signerOf(key)
-	if err != nil {
-		return verified, err
-	}
-	plan, planErr := t.plan(ctx, job.Work.Repo, job.Plan)
-	verified, err = attest.VerifyEvidence(bundle, signer.Key)
-	if err = cmp.Or(planErr, err); err != nil {
-		return verified, err
-	}
-	return verified, review.Admit(verified, signer, review.Assignment{
-		Repo: job.Work.Repo, Job: job.ID, Attempt: job.Attempt, Kind: job.Kind, Worker: current,
-		Commit: job.Commit, Base: job.Work.Base, Plan: plan, Units: job.Work.Shard(plan).Units(),
-	})
-}
-
-// checkEnvironment holds a candidate's shards to the environment of the first that finished.
-func checkEnvironment(ctx context.Context, tx *store.Tx, job store.Job) error {
-	if job.Kind != proof.JobFull {
-		return nil
-	}
-	first, err := tx.CandidateEnvironment(ctx, job.CandidateID)
-	if err == nil && first != "" && first != job.Environment {
-		return proof.Errorf(proof.Infrastructure, proof.CodeEnvironmentMismatch,
-			"its tools differ from those of the candidate's other shards: give the workers the same toolchain, or name an image in the contract")
-	}
-	return err
 }

@@ -85,11 +85,8 @@ func (h *Hub) admit(ctx context.Context, caller Caller, branch store.Branch, s w
 	if err != nil {
 		return 0, err
 	}
-	spool, err := h.newSpool()
-	if err != nil {
-		return 0, err
-	}
-	defer spool.Close()
+	spool := h.newSpool()
+	defer spool.close()
 	m, err := h.receive(ctx, branch, s.Commit, spool, upload)
 	if err != nil {
 		return 0, err
@@ -103,7 +100,10 @@ func (h *Hub) admit(ctx context.Context, caller Caller, branch store.Branch, s w
 		return 0, err
 	}
 	// The client's pack may lean on objects that only this mirror holds. This one leans on the branch alone.
-	pack, err := spool.add(spool.size+wire.MaxPackBytes, func(w io.Writer) error { return m.WritePack(ctx, w, s.Commit, branch.Tip) })
+	pack, err := spool.add(branch.Repo, spool.size+wire.MaxPackBytes, func(w io.Writer) error { return m.WritePack(ctx, w, s.Commit, branch.Tip) })
+	if err == nil {
+		err = h.makeRoom(ctx, branch.Repo, pack.Size())
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -113,9 +113,9 @@ func (h *Hub) admit(ctx context.Context, caller Caller, branch store.Branch, s w
 			return 0, err
 		}
 	}
-	change.Tree, change.Title, change.Pack = commit.Tree, fmt.Sprintf("%.*s", maxTitleRunes, titleOf(ctx, m, commit, branch.Tip)), pack.digest
+	change.Tree, change.Title, change.Pack = commit.Tree, fmt.Sprintf("%.*s", maxTitleRunes, titleOf(ctx, m, commit, branch.Tip)), pack.Digest
 	err = h.update(ctx, func(tx *store.Tx) (err error) {
-		if err = pack.put(ctx, tx, branch.Repo); err != nil {
+		if err = tx.PutAll(ctx, store.Expiring, pack); err != nil {
 			return err
 		}
 		if id, err = addToStack(ctx, tx, caller, change, beneath, replaced); err != nil {
@@ -236,7 +236,7 @@ func supersede(ctx context.Context, tx *store.Tx, ids []proof.ChangeID, move sto
 
 // receive gets the commit into the mirror: from the upload, from an earlier submission, or from the remote.
 func (h *Hub) receive(ctx context.Context, branch store.Branch, commit proof.Commit, spool *spool, upload io.Reader) (*mirror, error) {
-	pack, err := spool.add(wire.MaxPackBytes, copyFrom(upload))
+	pack, err := spool.add(branch.Repo, wire.MaxPackBytes, copyFrom(upload))
 	if err != nil {
 		return nil, err
 	}

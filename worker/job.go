@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -188,13 +189,16 @@ func (w *Worker) seal(ctx context.Context, job wire.Assignment, evidence attest.
 	return patiently(ctx, func() (wire.Report, error) { return report, w.hub.Upload(ctx, job.Repo, os.DirFS(output)) })
 }
 
+// passing lists the failures that end by themselves, and that another worker would meet too.
+var passing = []proof.Code{proof.CodeHubUnreachable, proof.CodeDatabaseUnreachable, proof.CodeRemoteUnreachable, proof.CodeRateLimited, proof.CodeQuotaFull}
+
 // patiently repeats a call for as long as the hub or its database is what fails.
 func patiently[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, longestPause
 	return backoff.Retry(ctx, func() (T, error) {
 		value, err := call()
-		if err != nil && !proof.HasCode(err, proof.CodeHubUnreachable) && !proof.HasCode(err, proof.CodeDatabaseUnreachable) && !proof.HasCode(err, proof.CodeRemoteUnreachable) {
+		if err != nil && !slices.ContainsFunc(passing, func(code proof.Code) bool { return proof.HasCode(err, code) }) {
 			err = backoff.Permanent(err)
 		}
 		return value, err

@@ -156,7 +156,7 @@ func (l *link) consume(ctx context.Context, fail func(error)) (jetstream.Consume
 	}, jetstream.PullHeartbeat(wire.LeaseDuration), jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { fail(err) }))
 }
 
-// report publishes to JetStream. Only the hub's release says that it arrived, so a failure here changes nothing.
+// report publishes to JetStream. Only the end of the lease says that it arrived, so a failure here changes nothing.
 func (l *link) report(message []byte) { _ = l.conn.Publish(wire.Reports.For(l.worker), message) }
 
 // hint is allowed to get lost.

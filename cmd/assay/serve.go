@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/hub"
@@ -30,6 +31,20 @@ func newLogger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
+// byteSize is a flag such as 20GiB.
+type byteSize int64
+
+func (s *byteSize) Type() string   { return "SIZE" }
+func (s *byteSize) String() string { return humanize.IBytes(uint64(*s)) }
+func (s *byteSize) Set(text string) error {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes < 1<<20 || bytes > 1<<60 {
+		return proof.Errorf(proof.Usage, proof.CodeBadUsage, "must be a size from 1MiB, such as 20GiB")
+	}
+	*s = byteSize(bytes)
+	return nil
+}
+
 func servingFlags(cmd *cobra.Command, out *output, s *app.Serving) {
 	cmd.Flags().StringVar(&s.Data, "data", client.DefaultDataDir(), "the `DIR` for keys, tokens and caches")
 	cmd.Flags().StringVar(&s.Listen, "listen", client.DefaultAddress, "the `ADDR` of the API")
@@ -37,6 +52,8 @@ func servingFlags(cmd *cobra.Command, out *output, s *app.Serving) {
 	cmd.Flags().StringVar(&s.TLSCert, "tls-cert", os.Getenv("ASSAY_TLS_CERT"), "the PEM `FILE` of the certificate to serve (default $ASSAY_TLS_CERT)")
 	cmd.Flags().StringVar(&s.TLSKey, "tls-key", os.Getenv("ASSAY_TLS_KEY"), "the PEM `FILE` of that certificate's key (default $ASSAY_TLS_KEY)")
 	cmd.Flags().DurationVar(&s.Retention, "retention", hub.DefaultRetention, "how long logs and old jobs are kept; evidence behind a verdict is kept for good")
+	s.Quota = hub.DefaultQuota
+	cmd.Flags().Var((*byteSize)(&s.Quota), "quota", "how much each repository may hold of logs, artifacts and packs, before its oldest go early")
 	s.RequestRate = wire.DefaultRequestRate
 	cmd.Flags().Var((*positive)(&s.RequestRate), "rate-limit", "how many requests a second each token may make")
 	s.Log, s.Release = newLogger(), buildInfo().Version

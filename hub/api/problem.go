@@ -53,7 +53,7 @@ var statusOfCode = map[proof.Code]int{
 	proof.CodeRepoExists:        http.StatusConflict, proof.CodeWrongState: http.StatusConflict,
 	proof.CodeTooLarge: http.StatusRequestEntityTooLarge, proof.CodeQueueFull: http.StatusTooManyRequests,
 	proof.CodeRateLimited: http.StatusTooManyRequests, proof.CodeTooSlow: http.StatusRequestTimeout, proof.CodeCrossSite: http.StatusForbidden,
-	proof.CodeRemoteUnreachable: http.StatusBadGateway, proof.CodeInternal: http.StatusInternalServerError,
+	proof.CodeQuotaFull: http.StatusInsufficientStorage, proof.CodeRemoteUnreachable: http.StatusBadGateway, proof.CodeInternal: http.StatusInternalServerError,
 }
 
 var statusOfClass = map[proof.Class]int{

@@ -18,10 +18,10 @@ type Assignment struct {
 	// Worker is the key that holds the attempt's lease.
 	Worker       proof.KeyID
 	Commit, Base proof.Commit
-	// Plan is the whole plan. It gives the tree, phase, scope, contract and map.
-	Plan proof.Plan
-	// Units is the job's share of the plan: all of it for a sanity job. A map job has none.
-	Units []proof.Unit
+	// Plan names the whole plan.
+	Plan proof.Digest
+	// Shard is that plan with only the job's steps: all of them for a sanity job.
+	Shard proof.Plan
 }
 
 // Admit accepts evidence only if it is the answer to exactly this assignment, from
@@ -43,14 +43,14 @@ func Admit(evidence attest.Verified[attest.Evidence], signer attest.Signer, a As
 		{proof.CodeEvidenceMismatch, "job", fmt.Sprint(e.Job), fmt.Sprint(a.Job)},
 		{proof.CodeEvidenceMismatch, "attempt", fmt.Sprint(e.Attempt), fmt.Sprint(a.Attempt)},
 		{proof.CodeEvidenceMismatch, "kind", string(e.Kind), string(a.Kind)},
-		{proof.CodeEvidenceMismatch, "phase", string(e.Phase), string(a.Plan.Phase)},
+		{proof.CodeEvidenceMismatch, "phase", string(e.Phase), string(a.Shard.Phase)},
 		{proof.CodeEvidenceMismatch, "commit", string(e.Commit), string(a.Commit)},
-		{proof.CodeTreeMismatch, "tree", string(e.Tree), string(a.Plan.Tree)},
+		{proof.CodeTreeMismatch, "tree", string(e.Tree), string(a.Shard.Tree)},
 		{proof.CodeEvidenceMismatch, "base", string(e.Base), string(a.Base)},
-		{proof.CodePlanMismatch, "contract", string(e.Contract), string(a.Plan.Contract)},
-		{proof.CodePlanMismatch, "scope", string(e.Scope), string(a.Plan.Scope)},
-		{proof.CodePlanMismatch, "impact map", string(e.Map), string(a.Plan.Map)},
-		{proof.CodePlanMismatch, "plan", string(e.Plan), string(a.Plan.Digest())},
+		{proof.CodePlanMismatch, "contract", string(e.Contract), string(a.Shard.Contract)},
+		{proof.CodePlanMismatch, "scope", string(e.Scope), string(a.Shard.Scope)},
+		{proof.CodePlanMismatch, "impact map", string(e.Map), string(a.Shard.Map)},
+		{proof.CodePlanMismatch, "plan", string(e.Plan), string(a.Plan)},
 	} {
 		if f.signed != f.assigned {
 			return refuse(f.code, "the evidence is for %s %.100q, not %q", f.name, f.signed, f.assigned)
@@ -78,8 +78,8 @@ func checkStanding(signer attest.Signer, kind proof.JobKind) error {
 // checkUnits requires one result for each assigned unit and for no other. Each green
 // one must be as wide as planned, and a unit may be left unrun only because another failed.
 func checkUnits(result proof.Result, a Assignment) error {
-	selections := make(map[proof.Unit]proof.Selection, len(a.Units))
-	for _, step := range a.Plan.Shard(a.Units).Steps {
+	selections := make(map[proof.Unit]proof.Selection, len(a.Shard.Steps))
+	for _, step := range a.Shard.Steps {
 		selections[step.Unit] = step.Selection
 	}
 	answered := make(map[proof.Unit]bool, len(result.Units))
@@ -98,7 +98,7 @@ func checkUnits(result proof.Result, a Assignment) error {
 		}
 		answered[unit.Unit] = true
 	}
-	for _, unit := range a.Units {
+	for _, unit := range a.Shard.Units() {
 		if !answered[unit] {
 			return refuse(proof.CodeUnitNotRun, "the evidence has no result for %s", unit)
 		}

@@ -32,7 +32,7 @@ func newJob(t *testing.T) *job {
 	}
 	j := &job{worker: attesttest.New(t, proof.RoleSanity), evidence: attesttest.Passing("shop", proof.JobSanity, commit, plan)}
 	j.evidence.Base = base
-	j.assigned = review.Assignment{Repo: "shop", Job: 1, Attempt: 1, Kind: proof.JobSanity, Worker: j.worker.Key.ID(), Commit: commit, Base: base, Plan: plan, Units: plan.Units()}
+	j.assigned = review.Assignment{Repo: "shop", Job: 1, Attempt: 1, Kind: proof.JobSanity, Worker: j.worker.Key.ID(), Commit: commit, Base: base, Plan: plan.Digest(), Shard: plan}
 	j.sanity = review.Sanity{Repo: "shop", Change: 5, Commit: commit, Base: base, Plan: plan}
 	return j
 }
@@ -49,7 +49,7 @@ func (j *job) become(kind proof.JobKind, role proof.Role) {
 
 // narrow makes the worker sign, truthfully, a plan with one unit fewer than the hub's.
 func (j *job) narrow() {
-	j.evidence.Plan, j.evidence.Result.Units = j.assigned.Plan.Shard([]proof.Unit{cart}).Digest(), j.evidence.Result.Units[:1]
+	j.evidence.Plan, j.evidence.Result.Units = j.assigned.Shard.Shard([]proof.Unit{cart}).Digest(), j.evidence.Result.Units[:1]
 }
 
 func (j *job) judge() (attest.Verdict, error) {
@@ -94,7 +94,7 @@ func TestEvidenceIsAdmittedOnlyAsTheAnswerToItsAssignment(t *testing.T) {
 		"a pass":                            {func(*job) {}, ""},
 		"a failure that cancelled the rest": {func(j *job) { j.fail(0, "TestTotal"); j.unit(1).Outcome = proof.NotRun }, ""},
 		"a shard": {func(j *job) {
-			j.assigned.Units, j.evidence.Result.Units = []proof.Unit{tax}, j.evidence.Result.Units[1:]
+			j.assigned.Shard.Steps, j.evidence.Result.Units = j.assigned.Shard.Steps[1:], j.evidence.Result.Units[1:]
 		}, ""},
 		"a full key on a sanity job":      {func(j *job) { j.become(proof.JobSanity, proof.RoleFull) }, ""},
 		"a map":                           {func(j *job) { j.become(proof.JobMap, proof.RoleFull); j.evidence.RecordedMap = proof.DigestOf(nil) }, ""},
@@ -106,7 +106,7 @@ func TestEvidenceIsAdmittedOnlyAsTheAnswerToItsAssignment(t *testing.T) {
 		"another worker's job":            {func(j *job) { j.assigned.Worker = "other" }, proof.CodeEvidenceMismatch},
 		"another contract":                {func(j *job) { j.evidence.Contract = proof.DigestOf([]byte("other")) }, proof.CodePlanMismatch},
 		"a scope that it did not run":     {func(j *job) { j.evidence.Scope = proof.ScopeFull }, proof.CodePlanMismatch},
-		"another shard's unit":            {func(j *job) { j.assigned.Units = []proof.Unit{cart} }, proof.CodeUnitNotAssigned},
+		"another shard's unit":            {func(j *job) { j.assigned.Shard.Steps = j.assigned.Shard.Steps[:1] }, proof.CodeUnitNotAssigned},
 		"sanity evidence offered as full": {func(j *job) { j.assigned.Kind, j.worker.Role = proof.JobFull, proof.RoleFull }, proof.CodeEvidenceMismatch},
 		"a sanity key on a full job":      {func(j *job) { j.become(proof.JobFull, proof.RoleSanity) }, proof.CodeKeyRole},
 		"a sanity key on a probe":         {func(j *job) { j.become(proof.JobProbe, proof.RoleSanity) }, proof.CodeKeyRole},

@@ -110,13 +110,6 @@ func (q Queries) OpenChanges(ctx context.Context, branch BranchID) ([]Change, er
 		WHERE c.branch_id = $1 AND c.open ORDER BY c.state <> 'landing', p.position NULLS LAST, c.id`, branch)
 }
 
-// OpenVersion differs whenever a row of OpenChanges does, its branch's problem aside.
-func (q Queries) OpenVersion(ctx context.Context, branch BranchID) (string, error) {
-	return first(column[string](ctx, q, `
-		SELECT coalesce(md5(string_agg(concat(id, ' ', c.xmin, ' ', (SELECT p.xmin FROM places p WHERE change_id = c.id)), ',' ORDER BY id)), '')
-		FROM changes c WHERE branch_id = $1 AND open`, branch))
-}
-
 // CountOpen counts a branch's open changes.
 func (q Queries) CountOpen(ctx context.Context, branch BranchID) (int, error) {
 	return first(column[int](ctx, q, `SELECT count(*) FROM changes WHERE branch_id = $1 AND open`, branch))
@@ -130,7 +123,7 @@ func (q Queries) OpenOnTaskBranch(ctx context.Context, branch BranchID, taskBran
 // PackOf finds the git objects that were last submitted with a commit.
 func (q Queries) PackOf(ctx context.Context, repo string, commit proof.Commit) (Blob, error) {
 	return first(all[Blob](ctx, q, `
-		SELECT blobs.id, blobs.size FROM changes c JOIN blobs ON blobs.repo = $1 AND blobs.digest = c.pack
+		SELECT `+blobColumns+` FROM changes c JOIN blobs ON blobs.repo = $1 AND blobs.digest = c.pack
 		WHERE c.commit = $2 ORDER BY c.id DESC LIMIT 1`, repo, commit))
 }
 

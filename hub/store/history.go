@@ -11,6 +11,7 @@ import (
 )
 
 type unitRun struct {
+	Repo string `json:"repo"`
 	proof.Unit
 	Failed bool `json:"failed"`
 	Flaky  bool `json:"flaky"`
@@ -22,6 +23,8 @@ type unitRun struct {
 }
 
 type failedTest struct {
+	Repo string      `json:"repo"`
+	Job  proof.JobID `json:"job"`
 	proof.Unit
 	Test  string `json:"test"`
 	Flaky bool   `json:"flaky"`
@@ -34,17 +37,14 @@ func averaged(column string) string {
 	return fmt.Sprintf(`%[1]s = CASE WHEN excluded.%[1]s = 0 THEN h.%[1]s WHEN h.%[1]s = 0 THEN excluded.%[1]s ELSE (2 * h.%[1]s + excluded.%[1]s) / 3 END`, column)
 }
 
-// RecordRuns adds a job's results to each unit's history.
-func (tx *Tx) RecordRuns(ctx context.Context, repo string, job proof.JobID, units []proof.UnitResult) error {
-	var runs []unitRun
-	failures := map[failedTest]bool{}
-	var millis int64
-	for _, unit := range units {
-		millis += unit.Millis
+// history lists what a job adds to its units' histories, and each test that failed in it, once.
+func (j Finished) history() (runs []unitRun, failures []failedTest) {
+	seen := map[failedTest]bool{}
+	for _, unit := range j.Units {
 		if unit.Outcome == proof.NotRun || unit.CompileOnly && unit.Outcome.Green() {
 			continue
 		}
-		run := unitRun{Unit: unit.Unit, Failed: unit.Outcome.Red(), Flaky: unit.Outcome.Green() && len(unit.Earlier) > 0}
+		run := unitRun{Repo: j.Work.Repo, Unit: unit.Unit, Failed: unit.Outcome.Red(), Flaky: unit.Outcome.Green() && len(unit.Earlier) > 0}
 		if inTests := cmp.Or(unit.TestMillis, unit.Millis, 1); unit.Outcome.Green() && len(unit.Only) == 0 {
 			run.Millis, run.TestMillis = max(1, unit.Millis), inTests
 		} else if unit.Outcome.Green() {
@@ -54,32 +54,40 @@ func (tx *Tx) RecordRuns(ctx context.Context, repo string, job proof.JobID, unit
 		for _, attempt := range append([]proof.Attempt{unit.Attempt}, unit.Earlier...) {
 			tested := attempt.TestsPassed+attempt.TestsFailed > 0 || attempt.Outcome == proof.TimedOut
 			for _, failure := range attempt.Failures {
-				failures[failedTest{Unit: unit.Unit, Test: failure.Test, Flaky: run.Flaky, Tested: tested}] = true
+				if test := (failedTest{Repo: run.Repo, Job: j.ID, Unit: unit.Unit, Test: failure.Test, Flaky: run.Flaky, Tested: tested}); !seen[test] {
+					seen[test], failures = true, append(failures, test)
+				}
 			}
 		}
 	}
-	// Rows are locked in one order, so that two jobs of a repository cannot deadlock.
+	return runs, failures
+}
+
+// recordRuns adds jobs' results to each unit's history. A map job's say nothing of the tests.
+func (tx *Tx) recordRuns(ctx context.Context, jobs []Finished) error {
+	var runs []unitRun
+	var failures []failedTest
+	for _, job := range jobs {
+		if job.Kind != proof.JobMap {
+			ran, failed := job.history()
+			runs, failures = append(runs, ran...), append(failures, failed...)
+		}
+	}
+	// Rows are locked in one order, so that two writers cannot deadlock.
 	err := tx.exec(ctx, `
-		WITH timed AS (UPDATE jobs SET millis = $4 WHERE id = $3)
 		INSERT INTO unit_history AS h (repo, gate, name, runs, failures, flakes, millis, test_millis, part_millis)
-		SELECT DISTINCT ON (gate, name) $1, gate, coalesce(name, ''), 1, failed::int, flaky::int, millis, test_millis, part_millis
-		FROM jsonb_to_recordset($2) AS run(gate text, name text, failed boolean, flaky boolean, millis bigint, test_millis bigint, part_millis bigint)
-		ORDER BY gate, name
-		ON CONFLICT (repo, gate, name) DO UPDATE SET runs = h.runs + 1, failures = h.failures + excluded.failures, flakes = h.flakes + excluded.flakes,
-			`+averaged("millis")+`, `+averaged("test_millis")+`, `+averaged("part_millis"),
-		repo, list(runs), job, millis)
+		SELECT repo, gate, coalesce(name, ''), count(*), sum(failed::int), sum(flaky::int), max(millis), max(test_millis), max(part_millis)
+		FROM jsonb_to_recordset($1) AS run(repo text, gate text, name text, failed boolean, flaky boolean, millis bigint, test_millis bigint, part_millis bigint)
+		GROUP BY 1, 2, 3 ORDER BY 1, 2, 3
+		ON CONFLICT (repo, gate, name) DO UPDATE SET runs = h.runs + excluded.runs, failures = h.failures + excluded.failures, flakes = h.flakes + excluded.flakes,
+			`+averaged("millis")+`, `+averaged("test_millis")+`, `+averaged("part_millis"), list(runs))
 	if err != nil || len(failures) == 0 {
 		return err
 	}
-	tests := make([]failedTest, 0, len(failures))
-	for test := range failures {
-		tests = append(tests, test)
-	}
 	return tx.exec(ctx, `
 		INSERT INTO failures (repo, job_id, gate, name, test, flaky, tested)
-		SELECT $1, $2, gate, coalesce(name, ''), test, flaky, tested
-		FROM jsonb_to_recordset($3) AS f(gate text, name text, test text, flaky boolean, tested boolean)`,
-		repo, job, tests)
+		SELECT repo, job, gate, coalesce(name, ''), test, flaky, tested
+		FROM jsonb_to_recordset($1) AS f(repo text, job bigint, gate text, name text, test text, flaky boolean, tested boolean)`, failures)
 }
 
 // RecordFlake marks a unit's failure in one job as a flake, because it passed on the same commit in another.

@@ -16,11 +16,6 @@ func (tx *Tx) SetHold(ctx context.Context, id proof.ChangeID, hold proof.Reason)
 	return tx.exec(ctx, `UPDATE changes SET hold = $2 WHERE id = $1`, id, hold)
 }
 
-// CountActive counts a branch's open changes that are not held, as a pull request's may be for months.
-func (q Queries) CountActive(ctx context.Context, branch BranchID) (int, error) {
-	return first(column[int](ctx, q, `SELECT count(*) FROM changes WHERE branch_id = $1 AND open AND state <> 'held'`, branch))
-}
-
 // ChangesWithOrigin lists a repository's open changes that have an origin, and the others named.
 func (q Queries) ChangesWithOrigin(ctx context.Context, repo string, others ...proof.ChangeID) ([]Change, error) {
 	return all[Change](ctx, q, selectChanges+`WHERE c.id = ANY($2 || ARRAY(

@@ -104,14 +104,22 @@ func (q Queries) ReusableJobs(ctx context.Context, branch Branch, kind proof.Job
 		ORDER BY id DESC LIMIT 1000`, branch.ID, kind, plan, contract, branch.Repo, environmentLifetime)
 }
 
-// CandidateEnvironment is the environment of a candidate's finished full jobs,
-// or empty. Callers for one candidate take turns until the transaction ends.
-func (tx *Tx) CandidateEnvironment(ctx context.Context, id proof.CandidateID) (proof.Digest, error) {
-	if err := tx.exec(ctx, `SELECT FROM candidates WHERE id = $1 FOR NO KEY UPDATE`, id); err != nil {
-		return "", err
+// CandidateEnvironments gives the environment of each candidate's finished full jobs,
+// if it has any. Callers for one candidate take turns until the transaction ends.
+func (tx *Tx) CandidateEnvironments(ctx context.Context, ids []proof.CandidateID) (map[proof.CandidateID]proof.Digest, error) {
+	environments := map[proof.CandidateID]proof.Digest{}
+	if len(ids) == 0 {
+		return environments, nil
 	}
-	return first(column[proof.Digest](ctx, tx.Queries, `
-		SELECT coalesce(min(environment), '') FROM jobs WHERE candidate_id <> 0 AND candidate_id = $1 AND kind = 'full' AND evidence <> ''`, id))
+	if err := tx.exec(ctx, `SELECT FROM candidates WHERE id = ANY($1) ORDER BY id FOR NO KEY UPDATE`, ids); err != nil {
+		return nil, err
+	}
+	jobs, err := all[Job](ctx, tx.Queries, `
+		SELECT DISTINCT candidate_id, environment FROM jobs WHERE candidate_id <> 0 AND candidate_id = ANY($1) AND kind = 'full' AND environment <> ''`, ids)
+	for _, job := range jobs {
+		environments[job.CandidateID] = job.Environment
+	}
+	return environments, err
 }
 
 // BranchJobs lists a branch's open jobs, and all those of its live candidates, oldest first.
@@ -132,12 +140,29 @@ func (q Queries) PendingMapJobs(ctx context.Context, branch BranchID) ([]proof.J
 // maxLiveBytes is how much of a running job's output is kept.
 const maxLiveBytes = 64 << 10
 
-// Progress records what a running job has done, if the lease is still that
-// worker's. It returns the job's BranchID and CandidateID.
-func (q Queries) Progress(ctx context.Context, worker wire.WorkerID, lease wire.Lease, unitsDone int, output []byte) (Job, error) {
-	return first(all[Job](ctx, q, `
-		WITH job AS (SELECT id, branch_id, candidate_id FROM jobs WHERE id = $1 AND attempt = $2 AND worker = $3 AND state = 'running'),
-		noted AS (INSERT INTO progress AS p SELECT id, $4, $5::bytea, length($5::bytea) FROM job ON CONFLICT (job_id) DO UPDATE
-			SET units_done = p.units_done + $4, printed = p.printed + excluded.printed, output = substring(p.output || $5 FROM greatest(1, length(p.output || $5) - $6 + 1)))
-		SELECT branch_id, candidate_id FROM job`, lease.Job, lease.Attempt, worker, unitsDone, list(output), maxLiveBytes))
+// Progress is what a worker says that it has done since it last did.
+type Progress struct {
+	wire.Lease
+	Worker    wire.WorkerID
+	UnitsDone int
+	Output    []byte
+}
+
+// NoteProgress records the progress of the leases that are still their workers', each named once.
+// It returns those jobs' ID, Attempt, Worker, BranchID and CandidateID.
+func (q Queries) NoteProgress(ctx context.Context, news []Progress) ([]Job, error) {
+	n := len(news)
+	ids, attempts, workers, done, outputs := make([]proof.JobID, n), make([]int, n), make([]wire.WorkerID, n), make([]int, n), make([][]byte, n)
+	for i, p := range news {
+		ids[i], attempts[i], workers[i], done[i], outputs[i] = p.Job, p.Attempt, p.Worker, p.UnitsDone, list(p.Output)
+	}
+	return all[Job](ctx, q, `
+		WITH job AS (
+			SELECT id, attempt, worker, branch_id, candidate_id, done, output
+			FROM jobs JOIN unnest($1::bigint[], $2::bigint[], $3::text[], $4::integer[], $5::bytea[]) AS news(id, attempt, worker, done, output) USING (id, attempt, worker)
+			WHERE id = ANY($1) AND state = 'running'),
+		noted AS (INSERT INTO progress AS p SELECT id, done, output, length(output) FROM job ORDER BY id ON CONFLICT (job_id) DO UPDATE
+			SET units_done = p.units_done + excluded.units_done, printed = p.printed + excluded.printed,
+				output = substring(p.output || excluded.output FROM greatest(1, length(p.output || excluded.output) - $6 + 1)))
+		SELECT id, attempt, worker, branch_id, candidate_id FROM job`, ids, attempts, workers, done, outputs, maxLiveBytes)
 }

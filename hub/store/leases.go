@@ -8,33 +8,6 @@ import (
 	"github.com/assay/assay/internal/wire"
 )
 
-// OpenJob is what dispatch needs of a pending or running job.
-type OpenJob struct {
-	wire.Lease
-	BranchID BranchID
-	Repo     string
-	Kind     proof.JobKind
-	Labels   []string
-	// Worker is empty while the job is pending.
-	Worker wire.WorkerID
-	// Avoid lists the workers on which an attempt met a fault.
-	Avoid []wire.WorkerID
-	// Delay is what remains of the pause after a fault.
-	Delay time.Duration
-	// Stranded says that the job is marked as one that no worker can run.
-	Stranded bool
-}
-
-// OpenJobs lists the jobs that hold or want a slot, most urgent first.
-func (q Queries) OpenJobs(ctx context.Context) ([]OpenJob, error) {
-	return all[OpenJob](ctx, q, `
-		SELECT j.id AS job, attempt, branch_id, b.repo, kind, labels, avoid,
-			CASE WHEN state = 'running' THEN worker ELSE '' END AS worker,
-			greatest(ready_at - now(), '0') AS delay, reason @> '{"code": "no_worker"}' AS stranded
-		FROM jobs j JOIN branches b ON b.id = j.branch_id
-		WHERE state IN ('pending', 'running') AND reserved = '' ORDER BY priority DESC, j.id`)
-}
-
 // Placement gives a job to a worker.
 type Placement struct {
 	Job    proof.JobID
@@ -47,8 +20,8 @@ type assigned struct {
 	Work   wire.Work
 }
 
-// assign starts the next attempt of each job that is still open to its worker. A worker
-// that takes its own job may take it again while it runs, which is how finalize resumes.
+// assign starts the next attempt of each job that is still pending, if its worker still takes
+// jobs. One that takes its own job may take it again while it runs, which is how finalize resumes.
 func (tx *Tx) assign(ctx context.Context, placements []Placement) ([]assigned, error) {
 	ids, workers := make([]proof.JobID, len(placements)), make([]wire.WorkerID, len(placements))
 	for i, p := range placements {
@@ -58,7 +31,8 @@ func (tx *Tx) assign(ctx context.Context, placements []Placement) ([]assigned, e
 		WITH cleared AS (DELETE FROM progress WHERE job_id = ANY($1))
 		UPDATE jobs j SET state = 'running', attempt = attempt + 1, worker = p.worker, reason = '{}', started_at = now(), lease_until = now() + $3
 		FROM unnest($1::bigint[], $2::text[]) AS p(id, worker)
-		WHERE j.id = ANY($1) AND j.id = p.id AND (state = 'pending' AND reserved IN ('', p.worker) OR state = 'running' AND reserved = p.worker)
+		WHERE j.id = ANY($1) AND j.id = p.id AND CASE reserved WHEN p.worker THEN state IN ('pending', 'running')
+			WHEN '' THEN state = 'pending' AND (SELECT `+takesJobs+` FROM workers WHERE id = p.worker) END
 		RETURNING j.id AS job, attempt, j.worker, work`, ids, workers, wire.LeaseDuration)
 }
 
@@ -68,7 +42,7 @@ func (tx *Tx) Assign(ctx context.Context, id proof.JobID, worker wire.WorkerID) 
 	return wire.Assignment{Lease: job.Lease, Work: job.Work}, err
 }
 
-// Dispatch starts jobs and sends their orders. It passes over one that was stopped meanwhile.
+// Dispatch starts jobs and sends their orders. It passes over one that was stopped meanwhile, or whose worker was.
 func (tx *Tx) Dispatch(ctx context.Context, placements []Placement) error {
 	jobs, err := tx.assign(ctx, placements)
 	for _, job := range jobs {
@@ -101,12 +75,15 @@ type ended struct {
 	Holder wire.WorkerID
 }
 
-const returningEnded = ` RETURNING j.id AS job, j.attempt, j.branch_id, j.change_id,
-	CASE WHEN was.state = 'running' AND j.reserved = '' THEN j.worker ELSE '' END AS holder`
+const (
+	// A worker that has reported needs no order: the answer to its next heartbeat leaves the lease out.
+	returningReported = ` RETURNING j.id AS job, j.attempt, j.branch_id, j.change_id`
+	returningHeld     = returningReported + `, CASE WHEN was.state = 'running' AND j.reserved = '' THEN j.worker ELSE '' END AS holder`
+)
 
 // end runs such a write, releases the workers, and wakes whoever waits for the jobs.
 func (tx *Tx) end(ctx context.Context, sql string, args ...any) (int, error) {
-	jobs, err := all[ended](ctx, tx.Queries, `WITH ended AS (`+sql+returningEnded+`),
+	jobs, err := all[ended](ctx, tx.Queries, `WITH ended AS (`+sql+`),
 		cleared AS (DELETE FROM progress WHERE job_id = ANY(ARRAY(SELECT job FROM ended))) SELECT * FROM ended`, args...)
 	for _, job := range jobs {
 		tx.Signal(DispatchDue)
@@ -125,17 +102,48 @@ func (tx *Tx) end(ctx context.Context, sql string, args ...any) (int, error) {
 // endLease is end for one attempt. It returns ErrStale if that attempt no longer counts.
 func (tx *Tx) endLease(ctx context.Context, lease wire.Lease, set string, args ...any) error {
 	n, err := tx.end(ctx, `UPDATE jobs j SET `+set+` FROM jobs was
-		WHERE j.id = $1 AND was.id = $1 AND j.attempt = $2 AND j.state = 'running'`, append([]any{lease.Job, lease.Attempt}, args...)...)
+		WHERE j.id = $1 AND was.id = $1 AND j.attempt = $2 AND j.state = 'running'`+returningHeld, append([]any{lease.Job, lease.Attempt}, args...)...)
 	if err == nil && n == 0 {
 		return ErrStale
 	}
 	return err
 }
 
-// Finish records the evidence that ends an attempt: j's Evidence, Key, Environment, Green and Reason.
-func (tx *Tx) Finish(ctx context.Context, j Job) error {
-	return tx.endLease(ctx, j.Lease(), `state = 'done', ended_at = now(), evidence = $3, key = $4, environment = $5, green = $6, reason = $7`,
-		j.Evidence, j.Key, j.Environment, j.Green, j.Reason)
+// Finished is a job with the Evidence, Key, Environment, Green and Reason that end its attempt, and the units' results.
+type Finished struct {
+	Job
+	Units []proof.UnitResult
+}
+
+// Finish ends attempts with their evidence. It returns ErrStale if one of them no longer counts.
+func (tx *Tx) Finish(ctx context.Context, jobs ...Finished) error {
+	type row struct {
+		wire.Lease
+		Evidence    proof.Digest `json:"evidence"`
+		Key         proof.KeyID  `json:"key"`
+		Environment proof.Digest `json:"environment"`
+		Green       bool         `json:"green"`
+		Reason      proof.Reason `json:"reason"`
+		Millis      int64        `json:"millis"`
+	}
+	ids, rows := make([]proof.JobID, len(jobs)), make([]row, len(jobs))
+	for i, j := range jobs {
+		ids[i], rows[i] = j.ID, row{Lease: j.Lease(), Evidence: j.Evidence, Key: j.Key, Environment: j.Environment, Green: j.Green, Reason: j.Reason}
+		for _, unit := range j.Units {
+			rows[i].Millis += unit.Millis
+		}
+	}
+	n, err := tx.end(ctx, `
+		UPDATE jobs j SET state = 'done', ended_at = now(), evidence = f.evidence, key = f.key, environment = f.environment, green = f.green, reason = f.reason, millis = f.millis
+		FROM jsonb_to_recordset($2) AS f(job bigint, attempt integer, evidence text, key text, environment text, green boolean, reason jsonb, millis bigint)
+		WHERE j.id = ANY($1) AND j.id = f.job AND j.attempt = f.attempt AND j.state = 'running'`+returningReported, ids, rows)
+	switch {
+	case err != nil:
+		return err
+	case n < len(jobs):
+		return ErrStale
+	}
+	return tx.recordRuns(ctx, jobs)
 }
 
 // Fault ends an attempt that could not run. The job is tried again, elsewhere
@@ -155,6 +163,6 @@ func (tx *Tx) Requeue(ctx context.Context, lease wire.Lease, reason proof.Reason
 // StopJobs ends those of these jobs that are open. A stopped job yields no evidence.
 func (tx *Tx) StopJobs(ctx context.Context, ids ...proof.JobID) error {
 	_, err := tx.end(ctx, `UPDATE jobs j SET state = 'stopped', ended_at = now() FROM jobs was
-		WHERE j.id = ANY($1) AND was.id = j.id AND j.state IN ('pending', 'running')`, list(ids))
+		WHERE j.id = ANY($1) AND was.id = j.id AND j.state IN ('pending', 'running')`+returningHeld, list(ids))
 	return err
 }

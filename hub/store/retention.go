@@ -21,6 +21,23 @@ func (q Queries) Expire(ctx context.Context, age time.Duration) error {
 	return q.exec(ctx, `DELETE FROM invitations WHERE expires_at < now()`)
 }
 
+// ExpiringBytes is the size of a repository's blobs that are not kept for good.
+func (q Queries) ExpiringBytes(ctx context.Context, repo string) (int64, error) {
+	return first(column[int64](ctx, q, `
+		SELECT (SELECT coalesce(sum(size), 0) FROM blobs WHERE repo = $1 AND NOT keep)::bigint FROM repos WHERE name = $1`, text(repo)))
+}
+
+// ExpireOldest deletes a repository's oldest expiring blobs until that many bytes are free, and says how many are.
+// It spares those younger than age, and those that open work needs.
+func (q Queries) ExpireOldest(ctx context.Context, repo string, bytes int64, age time.Duration) (int64, error) {
+	return first(column[int64](ctx, q, withNeededBlobs+`
+		oldest AS (
+			SELECT id, sum(size) OVER (ORDER BY touched_at, id) - size AS before FROM blobs b
+			WHERE repo = $1 AND NOT keep AND touched_at < now() - $3::interval AND NOT EXISTS (SELECT FROM needed WHERE needed.digest = b.digest)),
+		deleted AS (DELETE FROM blobs WHERE NOT keep AND touched_at < now() - $3::interval AND id = ANY(ARRAY(SELECT id FROM oldest WHERE before < $2::bigint)) RETURNING size)
+		SELECT coalesce(sum(size), 0)::bigint FROM deleted`, planEachTime, repo, bytes, age))
+}
+
 // Each statement does a batch, short enough to hold up no other write, and counts it.
 const (
 	expireJobs = `
@@ -48,7 +65,7 @@ const (
 			AND NOT EXISTS (SELECT FROM jobs WHERE candidate_id <> 0 AND candidate_id = c.id) LIMIT 1000) RETURNING id)
 		SELECT count(*) FROM deleted`
 
-	expireBlobs = `
+	withNeededBlobs = `
 		WITH live AS (SELECT id, projection FROM candidates WHERE state IN ('live', 'landing')),
 		needed AS (
 			SELECT unnest(ARRAY[pack, review->>'plan', review->>'contract', review->>'map']) AS digest FROM changes WHERE open
@@ -57,7 +74,9 @@ const (
 			UNION SELECT unnest(ARRAY[plan, contract, evidence, work->>'inputs', work->>'map']) FROM jobs
 			WHERE state IN ('pending', 'running') OR candidate_id IN (SELECT id FROM live) OR change_id IN (SELECT id FROM changes WHERE open)
 				OR id IN (SELECT (review->>'job')::bigint FROM changes WHERE open)
-				OR id IN (SELECT jsonb_array_elements(projection->'reuse')::bigint FROM live)),
+				OR id IN (SELECT jsonb_array_elements(projection->'reuse')::bigint FROM live)),`
+
+	expireBlobs = withNeededBlobs + `
 		deleted AS (DELETE FROM blobs WHERE NOT keep AND touched_at < now() - $1::interval AND id IN (
 			SELECT id FROM blobs b WHERE NOT keep AND touched_at < now() - $1::interval
 			AND NOT EXISTS (SELECT FROM needed WHERE needed.digest = b.digest) LIMIT 1000) RETURNING id)

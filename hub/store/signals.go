@@ -2,11 +2,16 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
+	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/time/rate"
 
 	"github.com/assay/assay/internal/proof"
 )
@@ -36,16 +41,19 @@ func ChangeMoved(change proof.ChangeID) Signal { return Signal(fmt.Sprint("chang
 func (tx *Tx) Signal(signals ...Signal) { tx.signals = append(tx.signals, signals...) }
 
 // Notify sends signals to every hub.
-func (q Queries) Notify(ctx context.Context, signals ...Signal) error {
-	if len(signals) == 0 {
-		return nil
-	}
-	return q.exec(ctx, `SELECT pg_notify('assay', signal) FROM unnest($1::text[]) signal`, signals)
+func (s *Store) Notify(ctx context.Context, signals ...Signal) error {
+	s.Wake(signals...)
+	return s.tellOthers(ctx, signals)
+}
+
+func (s *Store) tellOthers(ctx context.Context, signals []Signal) error {
+	return s.exec(ctx, `SELECT pg_notify('assay', $1 || ' ' || signal) FROM unnest($2::text[]) signal`, s.signals.sender, signals)
 }
 
 // announce sends the signals of a transaction that has committed, with any others that wait.
 // Sent inside it, they would have PostgreSQL commit one transaction at a time, each with its own wait for the disk.
 func (s *Store) announce(signals []Signal) {
+	s.Wake(signals...)
 	s.signals.mu.Lock()
 	defer s.signals.mu.Unlock()
 	if s.signals.unsent = append(s.signals.unsent, signals...); len(signals) > 0 && !s.signals.sending {
@@ -64,16 +72,29 @@ func (s *Store) sendSignals() {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), pingPatience)
-		_ = s.Notify(ctx, batch...) // Every watcher looks again by itself.
+		_ = s.tellOthers(ctx, batch) // Every watcher looks again by itself.
 		cancel()
+		time.Sleep(s.signals.pace.Reserve().Delay())
 	}
 }
 
 type signals struct {
+	// sender marks this process's notices, which it has already delivered to itself.
+	sender  string
 	mu      sync.Mutex
 	waiting map[Signal]map[chan struct{}]bool
 	unsent  []Signal
 	sending bool
+	pace    *rate.Limiter
+	// sessions counts the times that listening began.
+	sessions atomic.Int64
+}
+
+// noticesPerSecond has a busy hub send its signals together. A second's worth may go at once, so a quiet one never waits.
+const noticesPerSecond = 50
+
+func newSignals() *signals {
+	return &signals{sender: rand.Text(), waiting: map[Signal]map[chan struct{}]bool{}, pace: rate.NewLimiter(noticesPerSecond, noticesPerSecond)}
 }
 
 // Watch returns a channel that holds a value whenever the signal has come
@@ -82,9 +103,6 @@ func (s *Store) Watch(ctx context.Context, signal Signal) <-chan struct{} {
 	woken := make(chan struct{}, 1)
 	s.signals.mu.Lock()
 	defer s.signals.mu.Unlock()
-	if s.signals.waiting == nil {
-		s.signals.waiting = map[Signal]map[chan struct{}]bool{}
-	}
 	if s.signals.waiting[signal] == nil {
 		s.signals.waiting[signal] = map[chan struct{}]bool{}
 	}
@@ -99,11 +117,13 @@ func (s *Store) Watch(ctx context.Context, signal Signal) <-chan struct{} {
 	return woken
 }
 
-// Wake delivers a signal within this process alone.
-func (s *Store) Wake(signal Signal) {
+// Wake delivers signals within this process alone.
+func (s *Store) Wake(signals ...Signal) {
 	s.signals.mu.Lock()
 	defer s.signals.mu.Unlock()
-	wake(s.signals.waiting[signal])
+	for _, signal := range signals {
+		wake(s.signals.waiting[signal])
+	}
 }
 
 func wake(watchers map[chan struct{}]bool) {
@@ -139,6 +159,7 @@ func (s *Store) Listen(ctx context.Context) error {
 		return err
 	}
 	// What was sent while nobody listened is gone, so everyone looks again.
+	s.signals.sessions.Add(1)
 	s.signals.mu.Lock()
 	for _, watchers := range s.signals.waiting {
 		wake(watchers)
@@ -161,6 +182,8 @@ func (s *Store) deliver(ctx context.Context, conn *pgx.Conn) {
 		if err != nil {
 			return
 		}
-		s.Wake(Signal(notification.Payload))
+		if sender, signal, _ := strings.Cut(notification.Payload, " "); sender != s.signals.sender {
+			s.Wake(Signal(signal))
+		}
 	}
 }

@@ -37,7 +37,7 @@ const defaultConnections = 20
 type Store struct {
 	Queries
 	pool    *pgxpool.Pool
-	signals signals
+	signals *signals
 	lines   *lines
 }
 
@@ -66,7 +66,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Queries: Queries{pool}, pool: pool, lines: lines}
+	s := &Store{Queries: Queries{pool}, pool: pool, signals: newSignals(), lines: lines}
 	if err = s.Ping(ctx); err == nil {
 		err = migrations.Apply(ctx, pool)
 	}

@@ -47,6 +47,12 @@ func TestOnPostgreSQL(t *testing.T) {
 		{"an order goes out only if its transaction commits", ordersCommit},
 		{"retention spares what is cited or open", retention},
 		{"a blob of any size comes back whole", blobSizes},
+		{"blobs stored together come back whole", manyBlobs},
+		{"room is made from the oldest that nothing needs", oldestGoFirst},
+		{"dispatch hears of each move, however late it commits, and of no renewal", onlyNews},
+		{"a queue hears when its changes may have moved", changesMoved},
+		{"a worker drained since dispatch looked gets no job", drainedWorker},
+		{"jobs finish together or not at all", finishedTogether},
 	} {
 		admin.must(admin.exec(t.Context(), fmt.Sprint("CREATE DATABASE test", i)))
 		t.Run(test.name, func(t *testing.T) {
@@ -56,6 +62,8 @@ func TestOnPostgreSQL(t *testing.T) {
 			f.write(func(tx *Tx) error {
 				return errors.Join(tx.AddBranch(t.Context(), wire.NewRepo{Name: repo, Branch: "main"}, "tip"), tx.AddWorker(t.Context(), worker, "", wire.Invitation{}))
 			})
+			_, err := f.SeeWorkers(t.Context(), map[wire.WorkerID]wire.Heartbeat{worker: {Instance: "i", Slots: 1}})
+			f.must(err)
 			test.story(f)
 		})
 	}
@@ -156,8 +164,8 @@ func latestAttempt(f fixture) {
 			f.Errorf("after a heartbeat for attempt %d, %d leases have lapsed", held.Attempt, len(lapsed))
 		}
 	}
-	f.wants(f.Update(ctx, func(tx *Tx) error { return tx.Finish(ctx, late) }), ErrStale)
-	f.write(func(tx *Tx) error { return tx.Finish(ctx, job) })
+	f.wants(f.Update(ctx, func(tx *Tx) error { return tx.Finish(ctx, Finished{Job: late}) }), ErrStale)
+	f.write(func(tx *Tx) error { return tx.Finish(ctx, Finished{Job: job}) })
 }
 
 func ordersCommit(f fixture) {
@@ -183,7 +191,7 @@ func retention(f fixture) {
 		job := f.start(change)
 		job.Evidence, job.Green = proof.DigestOf([]byte(evidence)), true
 		f.write(func(tx *Tx) error {
-			return errors.Join(tx.Put(ctx, repo, []byte(evidence), retention), tx.Finish(ctx, job))
+			return errors.Join(tx.Put(ctx, repo, []byte(evidence), retention), tx.Finish(ctx, Finished{Job: job}))
 		})
 		return job
 	}

@@ -33,22 +33,26 @@ func (q Queries) Worker(ctx context.Context, id wire.WorkerID) (wire.Worker, err
 	return first(all[wire.Worker](ctx, q, selectWorkers+`WHERE id = $2`, onlineWindow, text(string(id))))
 }
 
+// FleetChanged says that AvailableWorkers may differ.
+const FleetChanged Signal = "fleet"
+
+const takesJobs = `revoked_at IS NULL AND NOT draining AND slots > 0`
+
 // AvailableWorkers lists the workers that may be given jobs.
 func (q Queries) AvailableWorkers(ctx context.Context) ([]wire.Worker, error) {
 	return all[wire.Worker](ctx, q, `
-		SELECT id, role, repos, labels, slots FROM workers
-		WHERE revoked_at IS NULL AND NOT draining AND slots > 0 AND seen_at > now() - $1::interval ORDER BY id`, onlineWindow)
+		SELECT id, role, repos, labels, slots FROM workers WHERE `+takesJobs+` AND seen_at > now() - $1::interval ORDER BY id`, onlineWindow)
 }
 
 // SetDraining stops or resumes giving a worker new jobs.
 func (tx *Tx) SetDraining(ctx context.Context, id wire.WorkerID, draining bool) error {
-	tx.Signal(DispatchDue)
+	tx.Signal(FleetChanged)
 	return tx.guarded(ctx, `UPDATE workers SET draining = $2 WHERE id = $1`, id, draining)
 }
 
 // RevokeWorker ends a worker's credential and all its keys.
 func (tx *Tx) RevokeWorker(ctx context.Context, id wire.WorkerID) error {
-	tx.Signal(DispatchDue)
+	tx.Signal(FleetChanged)
 	// The worker's row comes first, so that a key that is being replaced is seen with its successor.
 	if err := tx.guarded(ctx, `UPDATE workers SET revoked_at = coalesce(revoked_at, now()) WHERE id = $1`, id); err != nil {
 		return err
@@ -92,6 +96,11 @@ func (tx *Tx) ReplaceKey(ctx context.Context, current proof.KeyID, next wire.Key
 // Key loads one key.
 func (q Queries) Key(ctx context.Context, id proof.KeyID) (Key, error) {
 	return first(all[Key](ctx, q, `SELECT * FROM keys WHERE id = $1`, text(string(id))))
+}
+
+// KeysOf lists every key that these workers have had.
+func (q Queries) KeysOf(ctx context.Context, workers []wire.WorkerID) ([]Key, error) {
+	return all[Key](ctx, q, `SELECT * FROM keys WHERE worker = ANY($1)`, list(workers))
 }
 
 // HoldTrusted fails with ErrStale if any of the keys is revoked, and keeps

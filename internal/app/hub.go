@@ -44,7 +44,9 @@ type Serving struct {
 	// PublicURL is the hub's address in links. It defaults to the one that it listens on.
 	PublicURL string
 	Retention time.Duration
-	Log       *slog.Logger
+	// Quota is how many bytes of logs, artifacts and packs each repository may have.
+	Quota int64
+	Log   *slog.Logger
 	// RequestRate is how many requests a second each token may make. Zero means the default.
 	RequestRate int
 	// Ready is called once, when the hub takes requests.
@@ -214,7 +216,7 @@ func (s *site) newHub(ctx context.Context, db *store.Store, conn *nats.Conn, wor
 	h, err := hub.New(ctx, hub.Config{
 		Name: name, Release: s.Release, Dir: s.path("cache"), Store: db, Key: s.keys.signer, NATS: conn, Issuer: s.keys.issuer, WorkerNATS: workerNATS,
 		PublicURL: strings.TrimRight(cmp.Or(s.PublicURL, s.localURL()), "/"),
-		Retention: s.Retention, RequestRate: s.RequestRate, Log: s.Log,
+		Retention: s.Retention, Quota: s.Quota, RequestRate: s.RequestRate, Log: s.Log,
 	})
 	if err != nil {
 		return nil, admin, err

@@ -103,7 +103,7 @@ type Assignment struct {
 // Order is the hub's word to one worker. One field is set.
 type Order struct {
 	Run *Assignment `json:"run,omitempty"`
-	// Release ends a lease: the job was stopped, or its report is stored.
+	// Release ends a lease: the job was stopped, or taken back. A heartbeat's answer ends the others.
 	Release *Lease `json:"release,omitempty"`
 	// Share names a full job whose candidate landed, so that what it cached can be trusted.
 	Share *Lease `json:"share,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -40,6 +41,8 @@ const (
 // BenchmarkLoad starts jobs on a fixed schedule, whether or not the hub keeps up.
 // Dispatch is the time from a job's place in that schedule to its order reaching a worker.
 func BenchmarkLoad(b *testing.B) {
+	// NATS and every stand-in share this heap, and each of its collections holds them all up at once. The hub's is untouched.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	s := newSite(b, "")
 	h := s.hub()
 	db, err := store.Open(b.Context(), s.db.URL()+"&pool_max_conns=4")

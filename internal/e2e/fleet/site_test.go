@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/assay/assay/internal/app/postgres"
@@ -63,6 +64,15 @@ func (s *site) startDatabase() {
 	}
 	rig.Must(s.t, err)
 	s.db = db
+}
+
+func (s *site) sql(statement string, args ...any) {
+	s.t.Helper()
+	conn, err := pgx.Connect(s.t.Context(), s.db.URL())
+	rig.Must(s.t, err)
+	defer conn.Close(s.t.Context())
+	_, err = conn.Exec(s.t.Context(), statement, args...)
+	rig.Must(s.t, err)
 }
 
 // startNATS starts a server that remembers nothing, on the port of any before it.

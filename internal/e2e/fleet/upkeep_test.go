@@ -3,13 +3,14 @@
 package fleet
 
 import (
+	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/jackc/pgx/v5"
+	"testing/fstest"
 
 	"github.com/assay/assay/internal/e2e/rig"
 	"github.com/assay/assay/internal/proof"
@@ -79,6 +80,34 @@ func TestRetentionKeepsWhatALandingRestsOn(t *testing.T) {
 	p.Assay("evidence", "export", landed.ID.String(), "--out", t.TempDir()).Exits(0)
 }
 
+func TestAFullQuotaTakesTheOldestLogsAndRefusesOnlyWhenAllAreNew(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	h := s.hub("--quota", "1MiB")
+	p := h.Project(t, nil)
+	w, err := enrol(t.Context(), h)
+	rig.Must(t, err)
+	log := func(name string) []byte { return bytes.Repeat([]byte(name), 400<<10) }
+	upload := func(name string) error {
+		return w.hub.Upload(t.Context(), p.Name, fstest.MapFS{"log": {Data: log(name)}})
+	}
+	rig.Must(t, errors.Join(upload("a"), upload("b")))
+	if err := upload("c"); !proof.HasCode(err, proof.CodeQuotaFull) {
+		t.Errorf("past the quota: %v", err)
+	}
+	if err := upload("far too large"); !proof.HasCode(err, proof.CodeTooLarge) {
+		t.Errorf("more than the whole quota: %v", err)
+	}
+
+	s.sql(`UPDATE blobs SET touched_at = touched_at - interval '1 hour'`)
+	rig.Must(t, upload("c"))
+	for name, gone := range map[string]bool{"a": true, "b": false, "c": false} {
+		if _, err := h.Client.Document(t.Context(), p.Name, proof.DigestOf(log(name))); proof.HasCode(err, proof.CodeNotFound) != gone {
+			t.Errorf("log %s: %v", name, err)
+		}
+	}
+}
+
 func TestALockThatAKilledGitLeftStopsNothing(t *testing.T) {
 	t.Parallel()
 	h := rig.Up(t)
@@ -92,11 +121,7 @@ func TestAHubStopsWhenANewerOneHasMigrated(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
 	h := s.hub()
-	sql, err := pgx.Connect(t.Context(), s.db.URL())
-	rig.Must(t, err)
-	defer sql.Close(t.Context())
-	_, err = sql.Exec(t.Context(), `INSERT INTO goose_db_version (version_id, is_applied) VALUES ($1, true)`, migrations.Latest()+1)
-	rig.Must(t, err)
+	s.sql(`INSERT INTO goose_db_version (version_id, is_applied) VALUES ($1, true)`, migrations.Latest()+1)
 	if h.End() != 2 || !strings.Contains(h.Log(), "upgrade Assay") {
 		t.Errorf("the older hub said %s", h.Log())
 	}
