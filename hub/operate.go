@@ -166,7 +166,14 @@ func (h *Hub) SetMode(ctx context.Context, caller Caller, repo, name string, cha
 	if err != nil {
 		return wire.Queue{}, err
 	}
-	return h.Queue(ctx, caller, repo, name)
+	queue, err := h.Queue(ctx, caller, repo, name)
+	// The planner has yet to see the new mode.
+	for i, waiting := range queue.Changes {
+		if waiting.Reason.Code == proof.CodeQueuePaused && change.Mode != wire.Paused {
+			queue.Changes[i].Reason = proof.Reasonf(proof.CodeWaitingForBatch, "waits for the next batch")
+		}
+	}
+	return queue, err
 }
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }

@@ -319,7 +319,11 @@ func TestAHigherPriorityGoesFirstAndEachChangeHasAPlace(t *testing.T) {
 	if first := p.Queue().Changes[0]; first.ID != urgent || first.Position != 1 {
 		t.Errorf("the queue starts with %+v", first)
 	}
-	p.Queue("resume")
+	for _, waiting := range p.Queue("resume").Changes {
+		if waiting.Reason.Code == proof.CodeQueuePaused {
+			t.Errorf("the answer to a resume says of change %d that %s", waiting.ID, waiting.Reason.Message)
+		}
+	}
 	if last := p.Reaches(plain, wire.Landed); last.LandedAs != p.Tip() {
 		t.Error("the urgent change landed last")
 	}
