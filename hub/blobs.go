@@ -52,6 +52,9 @@ func spoolArchive(spool *spool, repo string, archive *tar.Reader) (files []store
 			break
 		}
 		file, err := spool.add(repo, wire.MaxUploadBytes, copyFrom(archive))
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			err = proof.Errorf(proof.Usage, proof.CodeBadUsage, "the upload ends in the middle of a file")
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -109,7 +109,7 @@ func parseMergeMessages(messages string) (all, inConflict []string) {
 	fields := strings.Split(messages, "\x00")
 	for len(fields) > 0 {
 		count, err := strconv.Atoi(fields[0])
-		if err != nil || len(fields) < count+3 {
+		if err != nil || count < 0 || count > len(fields)-3 {
 			break // Advice for people may follow the records.
 		}
 		paths := fields[1 : 1+count]

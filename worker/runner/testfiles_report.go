@@ -36,6 +36,10 @@ func readFileReport(done *execution) ([]reportedFile, error) {
 		return nil, err
 	}
 	defer file.Close()
+	return decodeFileReport(file)
+}
+
+func decodeFileReport(file io.Reader) ([]reportedFile, error) {
 	var report struct{ TestResults []reportedFile }
 	if err := json.NewDecoder(io.LimitReader(file, maxReportBytes)).Decode(&report); err != nil {
 		return nil, fmt.Errorf("its report cannot be read: %w", err)
@@ -75,7 +79,7 @@ func (g *gateRun) countFiles(step proof.Step, files []reportedFile, attempt *pro
 			}
 		}
 		if file.Status == "failed" && attempt.TestsFailed == failedBefore {
-			unloaded = file.path()
+			unloaded = cmp.Or(file.path(), "a file with no name")
 			// A failed hook of an inner suite leaves vitest's report without a message.
 			fail("", "", cmp.Or(file.Message, "a hook failed: see the log"))
 		}
