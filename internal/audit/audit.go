@@ -159,7 +159,7 @@ func (a *auditor) run(ctx context.Context, records Records, before proof.Commit)
 
 // readLandings returns, oldest first, the genuine landings that are on the branch.
 func (a *auditor) readLandings(ctx context.Context, records Records) []attest.Verified[attest.Landing] {
-	var landings []attest.Verified[attest.Landing]
+	var landings, intents []attest.Verified[attest.Landing]
 	read := map[proof.Digest]bool{}
 	for i, digest := range slices.Concat(records.Landings, records.Intended) {
 		if read[digest] {
@@ -171,14 +171,39 @@ func (a *auditor) readLandings(ctx context.Context, records Records) []attest.Ve
 		switch {
 		case err != nil:
 			a.note(Problem{Document: digest}, err)
-		case intended && (!a.recent[l.Commit] || a.pushed[l.Commit]):
+		case intended:
+			intents = append(intents, verified)
 		case !a.recent[l.Commit]:
 			a.note(Problem{Commit: l.Commit, Document: digest}, finding(proof.CodeLandingNotOnMain, "the hub landed %s, which is not on %s", l.Commit.Short(), a.Branch))
 		default:
 			landings, a.pushed[l.Commit] = append(landings, verified), true
 		}
 	}
+	landings = a.withPushed(landings, intents)
 	slices.SortStableFunc(landings, func(x, y attest.Verified[attest.Landing]) int { return x.Value().Time.Compare(y.Value().Time) })
+	return landings
+}
+
+// withPushed adds the intents whose push happened. Projection is deterministic, so the commits of a
+// push that failed can reach the branch within another one: an intent counts only if none is accounted for.
+func (a *auditor) withPushed(landings, intents []attest.Verified[attest.Landing]) []attest.Verified[attest.Landing] {
+	accounted := map[proof.Commit]bool{}
+	account := func(l attest.Landing) {
+		for _, change := range l.Changes {
+			accounted[change.Commit] = true
+		}
+	}
+	for _, landing := range landings {
+		account(landing.Value())
+	}
+	slices.SortStableFunc(intents, func(x, y attest.Verified[attest.Landing]) int { return len(y.Value().Changes) - len(x.Value().Changes) })
+	for _, intent := range intents {
+		l := intent.Value()
+		if a.recent[l.Commit] && !a.pushed[l.Commit] && !slices.ContainsFunc(l.Changes, func(c attest.LandedChange) bool { return accounted[c.Commit] }) {
+			landings, a.pushed[l.Commit] = append(landings, intent), true
+			account(l)
+		}
+	}
 	return landings
 }
 

@@ -126,6 +126,22 @@ func TestTheHubsListsMustMatchTheBranch(t *testing.T) {
 	h.want(in, proof.CodeHistoryRewritten)
 }
 
+func TestARefusedPushThatArrivesWithinAnotherIsNoSecondLanding(t *testing.T) {
+	t.Parallel()
+	h := newHub(t)
+	first, second := h.change(files{"a": "a"}), h.change(files{"b": "b"})
+	alone, together := h.draft(proof.MethodMerge, first), h.draft(proof.MethodMerge, first, second)
+	h.land(alone)
+	h.land(together)
+	signed := h.records.Landings
+	for _, recorded := range [][]proof.Digest{signed[1:], nil} {
+		h.records.Landings, h.records.Intended = recorded, signed
+		if report := h.want(h.input()); report.Landings != 1 || report.Changes != 2 {
+			t.Errorf("want one landing of two changes: %+v", report)
+		}
+	}
+}
+
 func TestAChangeThatLandsTwiceIsFound(t *testing.T) {
 	t.Parallel()
 	h := newHub(t)
