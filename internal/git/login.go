@@ -69,6 +69,9 @@ func (r *Repo) ask(ctx context.Context, url string, args ...string) (string, err
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, r.patience, fmt.Errorf("no answer in %s", r.patience))
 		defer cancel()
+		// Otherwise each poll of a remote that hangs would leave an ssh behind.
+		signedIn = signedIn.With()
+		signedIn.detached = true
 	}
 	out, err := signedIn.Run(ctx, args...)
 	if err != nil {

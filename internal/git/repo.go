@@ -32,6 +32,8 @@ type Repo struct {
 	login     Login
 	// patience, unless zero, is how long a remote may take to list its refs.
 	patience time.Duration
+	// detached gives each command a session of its own, which ends with it.
+	detached bool
 	objects  *objectReader
 	// fetching admits one FetchBranch at a time: two that update the same ref fail each other.
 	fetching *semaphore.Weighted
@@ -127,6 +129,10 @@ func (r *Repo) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd.WaitDelay = 2 * time.Second
 	// Killed outright, git would leave its lock files behind.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	if r.detached {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	}
 	return cmd
 }
 
