@@ -69,7 +69,7 @@ func Match(workers []wire.Worker, jobs []store.OpenJob, queues []Queue) Round {
 
 // host is a worker and what it holds.
 type host struct {
-	wire.Worker
+	*wire.Worker
 	busy int
 	maps []wire.Lease
 }
@@ -92,15 +92,17 @@ type need struct {
 }
 
 func newFleet(workers []wire.Worker, jobs []store.OpenJob) *fleet {
-	f := &fleet{byID: map[wire.WorkerID]*host{}, able: map[need][]*host{}, full: map[need]map[proof.Role]bool{}}
+	f := &fleet{hosts: make([]*host, len(workers)), byID: make(map[wire.WorkerID]*host, len(workers)), able: map[need][]*host{}, full: map[need]map[proof.Role]bool{}}
 	f.round.Strand = map[proof.Reason][]proof.JobID{}
 	f.named = map[string]bool{}
-	for _, worker := range workers {
-		for _, repo := range worker.Repos {
+	hosts := make([]host, len(workers))
+	for i := range workers {
+		h := &hosts[i]
+		h.Worker = &workers[i]
+		f.hosts[i], f.byID[h.ID] = h, h
+		for _, repo := range h.Repos {
 			f.named[repo] = true
 		}
-		f.byID[worker.ID] = &host{Worker: worker}
-		f.hosts = append(f.hosts, f.byID[worker.ID])
 	}
 	for _, job := range jobs {
 		switch h := f.byID[job.Worker]; {
