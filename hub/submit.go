@@ -237,6 +237,10 @@ func supersede(ctx context.Context, tx *store.Tx, ids []proof.ChangeID, move sto
 // receive gets the commit into the mirror: from the upload, from an earlier submission, or from the remote.
 func (h *Hub) receive(ctx context.Context, branch store.Branch, commit proof.Commit, spool *spool, upload io.Reader) (*mirror, error) {
 	pack, err := spool.add(branch.Repo, wire.MaxPackBytes, copyFrom(upload))
+	if err == nil {
+		// What the database would refuse must not reach the mirror either.
+		err = h.makeRoom(ctx, branch.Repo, pack.Size())
+	}
 	if err != nil {
 		return nil, err
 	}
