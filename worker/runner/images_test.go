@@ -11,7 +11,9 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/internal/testenv"
 	"github.com/assay/assay/internal/testenv/dockertest"
+	"github.com/assay/assay/worker/runner"
 )
 
 func shellImage(t *testing.T, changes ...string) string {
@@ -81,4 +83,42 @@ func TestContainersServeAMachineWithoutBubblewrap(t *testing.T) {
 	t.Setenv("PATH", bin)
 	must(t, p.runner.SelfTest(t.Context()))
 	equal(t, strings.TrimSpace(p.pass(p.run())), "ran")
+}
+
+func TestAGoGateRunsWithTheGoOfItsImage(t *testing.T) {
+	t.Parallel()
+	found, err := exec.Command("go", "env", "GOROOT", "GOTOOLDIR").Output()
+	must(t, err)
+	root, tools, _ := strings.Cut(strings.TrimSpace(string(found)), "\n")
+	// The image has only the packages that a test needs, and compiles them without optimising.
+	needed, err := exec.Command("go", "list", "-deps", "-f", "{{.Dir}}", "testing", "testing/internal/testdeps").Output()
+	must(t, err)
+	var paths []string
+	for _, name := range []string{"bin/go", "VERSION", "go.env", "pkg/include", "src/runtime/cgo"} {
+		paths = append(paths, filepath.Join(root, name))
+	}
+	for _, tool := range []string{"asm", "compile", "link", "vet"} {
+		paths = append(paths, filepath.Join(tools, tool))
+	}
+	for dir := range strings.Lines(string(needed)) {
+		sources, err := filepath.Glob(filepath.Join(strings.TrimSpace(dir), "*.*"))
+		must(t, err)
+		paths = append(paths, sources...)
+	}
+	image := dockertest.Image(t, dockertest.Contents{Programs: dockertest.Shell, Paths: paths, Changes: []string{
+		"ENV PATH=" + filepath.Join(root, "bin") + ":/usr/bin", "ENV CGO_ENABLED=0", "ENV GOFLAGS=-gcflags=all=-N", "ENV FROM_IMAGE=yes",
+	}})
+	p := newProject(t, "sandbox: {image: "+image+"}\n"+goGate, files{
+		"go.mod":        goMod("example.com/m"),
+		"root_test.go":  goTests(`func TestA(t *testing.T) { if os.Getenv("FROM_IMAGE") == "" { t.Fail() } }; func TestUnselected(t *testing.T) { t.Fail() }`),
+		"red/p_test.go": goTests(`func TestSum(t *testing.T) { t.Error("2 != 3") }`),
+	})
+	// Each image has a library of its own, which must not pile up in the tests' shared cache.
+	p.configure(runner.Config{Dir: testenv.SandboxDir(t), Toolchains: testenv.SandboxDir(t)})
+	plan := steps("unit", ".", "red")
+	plan[0].Only = []string{"TestA"}
+	units := p.run(plan...)
+	p.pass(units[:1])
+	p.want(units[1], proof.Failed, proof.CodeTestFailed)
+	contains(t, units[1].Failures[0].Output, "2 != 3")
 }
