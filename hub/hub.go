@@ -73,9 +73,7 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 		config: config, store: config.Store, log: config.Log, cache: newCache(), desk: newDesk(config),
 		allowances: &allowances{left: map[string]int64{}}, uploads: make(chan upload, uploadsWaiting),
 	}
-	err := h.store.Update(ctx, func(tx *store.Tx) error {
-		return tx.AddKey(ctx, describeKey(config.Key.Public(), proof.RoleHub, ""))
-	})
+	err := h.enrolKey(ctx)
 	if err != nil {
 		return nil, err
 	}

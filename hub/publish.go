@@ -121,11 +121,11 @@ func (q *queue) grounds(ctx context.Context, c store.Candidate, tip proof.Commit
 		if tip != c.Base {
 			return g, nil, errRebuild
 		}
-		earlier, err := q.store.LandingOf(ctx, q.id, tip)
-		if err == nil {
-			g.Earlier, err = q.landing(ctx, q.repo, earlier.Document)
+		earlier, err := q.provenTip(ctx, tip)
+		if errors.Is(err, store.ErrNotFound) {
+			err = errRebuild
 		}
-		if err != nil {
+		if g.Earlier = earlier; err != nil {
 			return g, nil, err
 		}
 		keys = append(keys, g.Earlier.Key())

@@ -160,7 +160,7 @@ func (q *queue) narrowToLifecycle(ctx context.Context, m *mirror, c store.Candid
 	if len(changed) == 0 || slices.ContainsFunc(changed, func(path string) bool { return !s.contract.IsLifecycle(path) }) {
 		return s, nil
 	}
-	_, err := q.store.LandingOf(ctx, q.id, c.Base)
+	_, err := q.provenTip(ctx, c.Base)
 	if errors.Is(err, store.ErrNotFound) {
 		return s, nil
 	}

@@ -7,6 +7,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 
+	"github.com/nats-io/nkeys"
+
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
@@ -19,8 +21,10 @@ type secrets struct {
 }
 
 // sealer's key comes from the hub's, so every hub of a database has it.
-func (h *Hub) sealer() (cipher.AEAD, error) {
-	seed, err := h.config.Issuer.Seed()
+func (h *Hub) sealer() (cipher.AEAD, error) { return newSealer(h.config.Issuer) }
+
+func newSealer(issuer nkeys.KeyPair) (cipher.AEAD, error) {
+	seed, err := issuer.Seed()
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,6 @@ func holdingsCommand(out *output, name, short string, do func(app.Holdings, cont
 	cmd := &cobra.Command{
 		Use: name + " DIR", Short: short, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			h.Database = cmp.Or(h.Database, os.Getenv("ASSAY_DATABASE"))
 			if err := do(h, cmd.Context(), args[0]); err != nil {
 				return err
 			}
@@ -36,8 +35,32 @@ func holdingsCommand(out *output, name, short string, do func(app.Holdings, cont
 			}{args[0]}, func(p *report.Printer) { p.Line(done, args[0]) })
 		},
 	}
+	holdingsFlags(cmd, &h)
+	return cmd
+}
+
+func rotateHubKeyCommand(out *output) *cobra.Command {
+	var h app.Holdings
+	cmd := &cobra.Command{
+		Use: "rotate", Short: "Replace the key of stopped hubs, and revoke the old one", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			key, err := h.RotateKey(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return out.print(key, func(p *report.Printer) {
+				p.Line("%s now holds key %s. The earlier ones are revoked, and what they signed until now still verifies.", key.File, key.ID)
+				p.Next("start the hub. If you run NATS yourself, first set its auth_callout issuer to %s, and copy the key to every hub.", key.Issuer)
+			})
+		},
+	}
+	holdingsFlags(cmd, &h)
+	return cmd
+}
+
+func holdingsFlags(cmd *cobra.Command, h *app.Holdings) {
+	cmd.PreRun = func(*cobra.Command, []string) { h.Database = cmp.Or(h.Database, os.Getenv("ASSAY_DATABASE")) }
 	cmd.Flags().StringVar(&h.Data, "data", client.DefaultDataDir(), "the hub's data `DIR`")
 	cmd.Flags().StringVar(&h.Database, "database", "", "PostgreSQL's `URL` (default $ASSAY_DATABASE, or the one in --data)")
 	cmd.Flags().StringVar(&h.KeyFile, "key", "", "the hub's private key `FILE` (default: hub.key in --data)")
-	return cmd
 }

@@ -114,7 +114,7 @@ func hubCommand(out *output) *cobra.Command {
 	cmd.Flags().StringVar(&o.NATS, "nats", "", "NATS's `URL`s, with commas between (default $ASSAY_NATS)")
 	cmd.Flags().StringVar(&o.WorkerNATS, "worker-nats", "", "the `URL`s at which workers reach NATS, if they differ")
 	cmd.Flags().StringVar(&o.KeyFile, "key", "", "the private key `FILE` that this database's hubs share (default: hub.key in --data)")
-	cmd.AddCommand(&cobra.Command{
+	cmd.AddCommand(rotateHubKeyCommand(out), &cobra.Command{
 		Use: "issuer KEYFILE", Short: "Print the issuer that NATS's auth_callout must name, making the hub's key if it is missing", Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			issuer, err := app.Issuer(args[0])

@@ -37,6 +37,11 @@ func (tx *Tx) RemoveWebhook(ctx context.Context, id int64) (Webhook, error) {
 	return first(all[Webhook](ctx, tx.Queries, `DELETE FROM webhooks WHERE id = $1 RETURNING `+webhookColumns, id))
 }
 
+// ResealWebhook replaces a webhook's sealed endpoint.
+func (tx *Tx) ResealWebhook(ctx context.Context, id int64, sealed []byte) error {
+	return tx.exec(ctx, `UPDATE webhooks SET sealed = $2 WHERE id = $1`, id, sealed)
+}
+
 // Webhooks lists every webhook, oldest first.
 func (q Queries) Webhooks(ctx context.Context) ([]Webhook, error) {
 	return all[Webhook](ctx, q, `SELECT `+webhookColumns+` FROM webhooks ORDER BY id`)

@@ -77,6 +77,14 @@ func (tx *Tx) AddKey(ctx context.Context, key wire.Key) error {
 		key.ID, key.PEM, key.Role, key.Worker)
 }
 
+// SucceedHubKey registers a hub's key, and revokes all its others.
+func (tx *Tx) SucceedHubKey(ctx context.Context, key wire.Key) error {
+	if err := tx.AddKey(ctx, key); err != nil {
+		return err
+	}
+	return tx.exec(ctx, `UPDATE keys SET revoked_at = now() WHERE role = $1 AND id <> $2 AND revoked_at IS NULL`, key.Role, key.ID)
+}
+
 // AskToRotate has a worker's next heartbeat answered with a request for a new key.
 func (tx *Tx) AskToRotate(ctx context.Context, id wire.WorkerID) error {
 	return tx.guarded(ctx, `UPDATE workers SET rotating = revoked_at IS NULL WHERE id = $1`, id)

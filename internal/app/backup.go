@@ -33,21 +33,30 @@ type Holdings struct {
 func (h Holdings) keyFile() string { return cmp.Or(h.KeyFile, filepath.Join(h.Data, HubKeyFile)) }
 func (h Holdings) cluster() string { return filepath.Join(h.Data, postgresFolder) }
 
+// readKey requires that both the key and the database are there.
+func (h Holdings) readKey() ([]byte, error) {
+	if err := checkFormat(h.Data); err != nil {
+		return nil, err
+	}
+	key, err := os.ReadFile(h.keyFile())
+	if err != nil {
+		return nil, proof.Errorf(proof.Usage, proof.CodeBadKey, "cannot read the hub's key, which --data or --key locates: %w", err)
+	}
+	if _, err := os.Stat(h.cluster()); err != nil && h.Database == "" {
+		return nil, proof.Errorf(proof.Usage, proof.CodeBadUsage, "%s holds no database: name it with --database", h.Data)
+	}
+	return key, nil
+}
+
 // Backup copies the database and the key to a new folder, whether or not a hub runs.
 func (h Holdings) Backup(ctx context.Context, to string) error {
 	to = filepath.Clean(to)
 	if _, err := os.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
 		return proof.Errorf(proof.Usage, proof.CodeBadUsage, "%s exists: a backup goes to a new folder", to)
 	}
-	if err := checkFormat(h.Data); err != nil {
-		return err
-	}
-	key, err := os.ReadFile(h.keyFile())
+	key, err := h.readKey()
 	if err != nil {
-		return proof.Errorf(proof.Usage, proof.CodeBadKey, "cannot read the hub's key, which --data or --key locates: %w", err)
-	}
-	if _, err := os.Stat(h.cluster()); err != nil && h.Database == "" {
-		return proof.Errorf(proof.Usage, proof.CodeBadUsage, "%s holds no database: name it with --database", h.Data)
+		return err
 	}
 	// The folder gets its name only when it is whole.
 	staging, err := os.MkdirTemp(filepath.Dir(to), ".backup-")

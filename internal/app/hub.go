@@ -97,7 +97,7 @@ type site struct {
 	Serving
 	*folder
 	listener net.Listener
-	keys     hubKeys
+	keys     hub.Keys
 	// certificate is nil without TLS.
 	certificate *certificate
 }
@@ -123,7 +123,7 @@ func (o Serving) open(keyFile string) (_ *site, err error) {
 		return nil, err
 	}
 	if s.keys, err = loadKeys(cmp.Or(keyFile, s.path(HubKeyFile))); err == nil {
-		err = renameio.WriteFile(s.path(PublicKeyFile), s.keys.signer.Public().PEM(), 0o644)
+		err = renameio.WriteFile(s.path(PublicKeyFile), s.keys.Signer.Public().PEM(), 0o644)
 	}
 	if err != nil {
 		s.release()
@@ -214,7 +214,7 @@ func (s *site) newHub(ctx context.Context, db *store.Store, conn *nats.Conn, wor
 		return nil, admin, err
 	}
 	h, err := hub.New(ctx, hub.Config{
-		Name: name, Release: s.Release, Dir: s.path("cache"), Store: db, Key: s.keys.signer, NATS: conn, Issuer: s.keys.issuer, WorkerNATS: workerNATS,
+		Name: name, Release: s.Release, Dir: s.path("cache"), Store: db, Key: s.keys.Signer, NATS: conn, Issuer: s.keys.Issuer, WorkerNATS: workerNATS,
 		PublicURL: strings.TrimRight(cmp.Or(s.PublicURL, s.localURL()), "/"),
 		Retention: s.Retention, Quota: s.Quota, RequestRate: s.RequestRate, Log: s.Log,
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/assay/assay/attest"
+	"github.com/assay/assay/hub"
 	"github.com/assay/assay/internal/client"
 	"github.com/assay/assay/internal/proof"
 )
@@ -25,14 +26,8 @@ const (
 	natsMemoryBytes = 512 << 20
 )
 
-// hubKeys are the hub's signing key and, derived from it, the key with which it admits workers to NATS.
-type hubKeys struct {
-	signer *attest.Key
-	issuer nkeys.KeyPair
-}
-
-func loadKeys(path string) (keys hubKeys, err error) {
-	if keys.signer, err = attest.LoadOrCreateKey(path); err != nil {
+func loadKeys(path string) (keys hub.Keys, err error) {
+	if keys.Signer, err = attest.LoadOrCreateKey(path); err != nil {
 		return keys, err
 	}
 	secret, err := os.ReadFile(path)
@@ -42,7 +37,7 @@ func loadKeys(path string) (keys hubKeys, err error) {
 	// Line endings and wrapping may differ between copies of one key.
 	seed, err := hkdf.Key(sha256.New, []byte(strings.Join(strings.Fields(string(secret)), "")), nil, "assay NATS issuer", 32)
 	if err == nil {
-		keys.issuer, err = nkeys.FromRawSeed(nkeys.PrefixByteAccount, seed)
+		keys.Issuer, err = nkeys.FromRawSeed(nkeys.PrefixByteAccount, seed)
 	}
 	return keys, err
 }
@@ -53,13 +48,13 @@ func Issuer(keyFile string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return keys.issuer.PublicKey()
+	return keys.Issuer.PublicKey()
 }
 
 // embedNATS starts a server that only this hub and the workers whom it admits can use.
 func embedNATS(at *site, port int) (*server.Server, *nats.Conn, error) {
 	host := hostOf(at.listener)
-	issuer, err := at.keys.issuer.PublicKey()
+	issuer, err := at.keys.Issuer.PublicKey()
 	if err != nil {
 		return nil, nil, err
 	}

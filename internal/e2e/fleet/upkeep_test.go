@@ -5,13 +5,19 @@ package fleet
 import (
 	"bytes"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/fstest"
 
+	"github.com/assay/assay/internal/audit"
+	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/e2e/rig"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
@@ -63,6 +69,38 @@ func TestANewHubKeyLeavesOldLandingsProven(t *testing.T) {
 	p.Reaches(waiting.ID, wire.Landed)
 	if report := p.Audit(); report.Landings != 2 || len(report.Keys) != 3 {
 		t.Errorf("want two landings under two keys of the hub's and the worker's: %+v", report)
+	}
+}
+
+func TestARotatedHubKeyIsRefusedAndNothingElseIsLost(t *testing.T) {
+	t.Parallel()
+	h := rig.Up(t)
+	p := h.Project(t, rig.Files{contract.Path: rig.Scripts + "lifecycle: [.tasks]\n"})
+	p.Reaches(p.Propose("Before", rig.Files{"data/a": "a"}), wire.Landed)
+	var delivered atomic.Bool
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { delivered.Store(true) }))
+	defer receiver.Close()
+	h.Assay(t, "webhook", "add", receiver.URL).Exits(0)
+	p.Queue("pause")
+	waiting := p.Reaches(p.Propose("Waiting", rig.Files{".tasks/1.json": "{}"}), wire.Queued)
+	keyFile, rotate := filepath.Join(h.Data, "hub.key"), []string{"hub", "rotate", "--json", "--data", h.Data}
+	stolen, err := os.ReadFile(keyFile)
+	rig.Must(t, err)
+	h.Assay(t, rotate...).Refuses(2, proof.CodeAlreadyRunning)
+	h.Stop()
+	h.Assay(t, rotate...).Exits(0)
+
+	// This is also what a crash just before the rotation's last step leaves.
+	rig.Must(t, errors.Join(os.Rename(keyFile, keyFile+".next"), os.WriteFile(keyFile, stolen, 0o600)))
+	h.Assay(t, "up", "--json", "--data", h.Data, "--listen", "127.0.0.1:0").Refuses(2, proof.CodeKeyRevoked)
+	h.Assay(t, rotate...).Exits(0)
+	h.Start(t)
+	p.Queue("resume")
+	p.Reaches(waiting.ID, wire.Landed)
+	rig.Eventually(t, "the webhook is called", delivered.Load)
+	report := p.Audit()
+	if revoked := slices.DeleteFunc(report.Keys, func(key audit.KeyUse) bool { return key.Revoked.IsZero() }); report.Landings != 2 || report.Receipts != 0 || len(revoked) != 1 {
+		t.Errorf("want two landings, neither resting on the other, and one revoked key: %+v", report)
 	}
 }
 

@@ -1,0 +1,117 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/nats-io/nkeys"
+
+	"github.com/assay/assay/attest"
+	"github.com/assay/assay/hub/store"
+	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/internal/wire"
+)
+
+// Keys are a hub's signing key, and the key derived from it that admits workers to NATS and seals secrets.
+type Keys struct {
+	Signer *attest.Key
+	Issuer nkeys.KeyPair
+}
+
+// Succeed makes next the only key of a database's hubs, which must be stopped. Each earlier one is
+// revoked from now on, and what current sealed is sealed again. It is safe to repeat.
+func Succeed(ctx context.Context, db *store.Store, current, next Keys) error {
+	if err := maySucceed(ctx, db, current, next); err != nil {
+		return err
+	}
+	from, err := newSealer(current.Issuer)
+	if err != nil {
+		return err
+	}
+	to, err := newSealer(next.Issuer)
+	if err != nil {
+		return err
+	}
+	reseal := func(sealed, purpose []byte) []byte {
+		plain, err := from.Open(nil, nil, sealed, purpose)
+		if err != nil {
+			return sealed // It is under the next key already, or under one that was lost.
+		}
+		return to.Seal(nil, nil, plain, purpose)
+	}
+	return db.Update(ctx, func(tx *store.Tx) error {
+		key := describeKey(next.Signer.Public(), proof.RoleHub, "")
+		tx.Record(wire.Event{Kind: wire.EventTokenRevoked, Reason: proof.Reasonf("", "the hub's keys, in favour of %s", key.ID)})
+		if err := tx.SucceedHubKey(ctx, key); err != nil {
+			return err
+		}
+		return resealAll(ctx, tx, reseal)
+	})
+}
+
+func maySucceed(ctx context.Context, db *store.Store, current, next Keys) error {
+	held, err := db.Key(ctx, current.Signer.Public().ID())
+	if err != nil {
+		return orNotFound(err, "no hub of this database has used that key: name the right one with --key")
+	}
+	// Only a rotation that was cut short may go on from a revoked key. Any other would lose the sealed secrets.
+	if held.RevokedAt != nil {
+		if begun, err := db.Key(ctx, next.Signer.Public().ID()); err != nil || begun.RevokedAt != nil {
+			return orNotFound(cmp.Or(err, store.ErrNotFound), "that key has been rotated already: copy its successor here")
+		}
+	}
+	leader, err := db.Leader(ctx)
+	if err == nil && leader != "" {
+		return proof.Errorf(proof.Usage, proof.CodeAlreadyRunning, "a hub still leads this database: stop every hub first. One that was killed counts for %s more", leaderLease)
+	}
+	return err
+}
+
+func resealAll(ctx context.Context, tx *store.Tx, reseal func(sealed, purpose []byte) []byte) error {
+	connections, err := tx.Connections(ctx)
+	if err != nil {
+		return err
+	}
+	for _, row := range connections {
+		row.Sealed = reseal(row.Sealed, sealedFor(row))
+		if err := tx.Connect(ctx, row); err != nil {
+			return err
+		}
+	}
+	hooks, err := tx.Webhooks(ctx)
+	for _, hook := range hooks {
+		if err := tx.ResealWebhook(ctx, hook.ID, reseal(hook.Sealed, sealedAsEndpoint)); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// enrolKey registers the hub's key, and refuses one that was revoked.
+func (h *Hub) enrolKey(ctx context.Context) error {
+	key := describeKey(h.config.Key.Public(), proof.RoleHub, "")
+	if err := h.store.Update(ctx, func(tx *store.Tx) error { return tx.AddKey(ctx, key) }); err != nil {
+		return err
+	}
+	stored, err := h.store.Key(ctx, key.ID)
+	if err == nil && stored.RevokedAt != nil {
+		return proof.Errorf(proof.Usage, proof.CodeKeyRevoked, "this hub's key was revoked: give it the one that `assay hub rotate` made, or run that again if it was cut short")
+	}
+	return err
+}
+
+// provenTip loads the landing that made a commit the tip. It returns ErrNotFound if there is none, or its key is revoked.
+func (b *branch) provenTip(ctx context.Context, tip proof.Commit) (landing attest.Verified[attest.Landing], _ error) {
+	record, err := b.store.LandingOf(ctx, b.id, tip)
+	if err != nil {
+		return landing, err
+	}
+	if landing, err = b.landing(ctx, b.repo, record.Document); err != nil {
+		return landing, err
+	}
+	key, err := b.store.Key(ctx, landing.Key())
+	if err == nil && key.RevokedAt != nil {
+		err = store.ErrNotFound
+	}
+	return landing, err
+}
