@@ -110,7 +110,7 @@ func (b *branch) sanitySuite(ctx context.Context, m *mirror, change store.Change
 	plan, err := selector.Select(selector.Input{
 		Phase: proof.PhaseSanity, Contract: judge, Base: base, Head: head, Map: impact, Declared: r.Declared, Widen: r.Widen, Facts: b.cache.facts,
 	})
-	return suite{plan, judge}, err
+	return suite{plan, judge}, cmp.Or(err, checkSize(plan))
 }
 
 // startSanity gives a change its job: an earlier one that passed the same plan, or a new one.

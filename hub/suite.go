@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -34,7 +35,17 @@ func (h *Hub) publication(m *mirror, commit proof.Commit) (s suite, _ error) {
 		return s, err
 	}
 	s.plan, err = selector.Select(selector.Input{Phase: proof.PhasePublication, Contract: s.contract, Head: tree, Facts: h.cache.facts})
-	return s, err
+	return s, cmp.Or(err, checkSize(s.plan))
+}
+
+// MaxUnits keeps the order for a whole suite within one NATS message. A larger one would block every order behind it.
+const MaxUnits = 150_000
+
+func checkSize(plan proof.Plan) error {
+	if len(plan.Steps) > MaxUnits {
+		return proof.Errorf(proof.Usage, proof.CodeTooLarge, "the suite has %d units, and a hub runs at most %d: make its units larger", len(plan.Steps), MaxUnits)
+	}
+	return nil
 }
 
 func (s suite) source() proof.Digest { return proof.DigestOf(s.contract.Source()) }
