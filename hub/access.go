@@ -36,14 +36,14 @@ func (h *Hub) Authenticate(ctx context.Context, secret string) (Caller, error) {
 // identify finds the token that a secret stands for, within the limits on failures and on requests.
 func (h *Hub) identify(ctx context.Context, secret string, find func(context.Context, string) (wire.Token, error), refusal string) (Caller, error) {
 	var token wire.Token
-	err := h.desk.limits.Check(ctx, secret, func() (err error) {
+	err := h.limits.Check(ctx, secret, func() (err error) {
 		if token, err = find(ctx, secret); errors.Is(err, store.ErrNotFound) {
 			return proof.Errorf(proof.Usage, proof.CodeUnauthenticated, "%s", refusal)
 		}
 		return err
 	})
 	if err == nil {
-		err = h.desk.limits.Request(token.ID)
+		err = h.limits.Request(token.ID)
 	}
 	if err != nil {
 		return Caller{}, err

@@ -28,7 +28,7 @@ func (h *Hub) Canaries(ctx context.Context, caller Caller, repo, name string) ([
 	if err != nil || len(records) == 0 {
 		return nil, err
 	}
-	registry, err := remember(h.desk.registries, tipKey{branch.ID, branch.Tip}, func() (canary.Registry, error) { return h.registry(ctx, branch) })
+	registry, err := remember(h.cache.registries, tipKey{branch.ID, branch.Tip}, func() (canary.Registry, error) { return h.registry(ctx, branch) })
 	var ranks []wire.CanaryRank
 	for _, record := range records {
 		rank := record.CanaryRank

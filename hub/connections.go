@@ -18,7 +18,7 @@ import (
 	"github.com/assay/assay/internal/wire"
 )
 
-// Connection ties a repository to the service where its pull requests are. It holds a secret.
+// Connection ties a repository to the forge where its pull requests are. It holds a secret.
 type Connection struct {
 	Repo     string
 	Branches []string
@@ -34,7 +34,7 @@ func (h *Hub) Connection(ctx context.Context, repo string) (Connection, error) {
 	if err != nil {
 		return Connection{}, err
 	}
-	return h.unseal(row)
+	return h.openConnection(row)
 }
 
 func (h *Hub) connectionRow(ctx context.Context, repo string) (store.Connection, error) {
@@ -58,7 +58,7 @@ func (h *Hub) Connect(ctx context.Context, caller Caller, repo string, request w
 	if !repoName.MatchString(repo) {
 		return report, proof.Errorf(proof.Usage, proof.CodeBadUsage, "%q cannot name a repository: use up to 100 letters, digits, dots, dashes and underscores", repo)
 	}
-	findings, err := h.extension.Inspect(ctx, c)
+	findings, err := h.forges.Inspect(ctx, c)
 	if err != nil {
 		return report, err
 	}
@@ -69,7 +69,7 @@ func (h *Hub) Connect(ctx context.Context, caller Caller, repo string, request w
 	// An earlier connection that cannot be read is being replaced for that very reason.
 	earlier, _ := h.Connection(ctx, repo)
 	c.webhookSecret = cmp.Or(earlier.webhookSecret, rand.Text())
-	row, err := h.seal(c)
+	row, err := h.sealConnection(c)
 	if err == nil {
 		_, err = h.AddRepo(context.WithValue(ctx, connecting{}, c), caller, wire.NewRepo{Name: repo, URL: c.URL, Branch: c.Branches[0]})
 	}
@@ -99,7 +99,7 @@ func (h *Hub) login(repo string) git.Login {
 		case err != nil, url != c.URL:
 			return "", err
 		}
-		return h.extension.Password(ctx, c)
+		return h.forges.Password(ctx, c)
 	}
 }
 
@@ -112,7 +112,7 @@ func (h *Hub) Forge(ctx context.Context, caller Caller, repo string) (wire.Forge
 	if err != nil {
 		return wire.Forge{}, err
 	}
-	if _, err := h.unseal(row); err != nil {
+	if _, err := h.openConnection(row); err != nil {
 		row.Problem = proof.Explain(err).Reason
 	}
 	return h.describeForge(row), nil

@@ -1,35 +1,23 @@
 package hub
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
-	"strconv"
 	"time"
 
-	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
-
 	"github.com/assay/assay/hub/store"
+	"github.com/assay/assay/hub/webhook"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
 )
 
 const (
-	deliveryTimeout = 15 * time.Second
 	// The pause after a failure doubles from a second up to longestDeliveryPause.
 	longestDeliveryPause = 10 * time.Minute
 	// An event that still fails at this age is dropped, so that those behind it get their turn.
 	deliveryPatience = 72 * time.Hour
 )
-
-// courier follows no redirect, which would take a signed message where no admin sent it.
-var courier = &http.Client{
-	Timeout:       deliveryTimeout,
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
 
 // followWebhooks returns the work that gives each webhook its own deliveries, so that a dead one delays no other.
 func (t *term) followWebhooks() func(context.Context) error {
@@ -99,9 +87,10 @@ func (t *term) attempt(ctx context.Context, hook store.Webhook, event wire.Event
 	if err != nil {
 		return hook, err
 	}
-	to, err := t.openEndpoint(hook)
+	to, err := unseal[webhook.Endpoint](t.Hub, hook.Sealed, sealedAsEndpoint,
+		proof.Errorf(proof.Usage, proof.CodeKeyUnknown, "it was stored under another hub key: add it again"))
 	if err == nil {
-		err = to.post(ctx, fmt.Sprintf("evt_%d_%d", event.ID, event.CreatedAt.Unix()), proof.Encode(message))
+		err = to.Post(ctx, fmt.Sprintf("evt_%d_%d", event.ID, event.CreatedAt.Unix()), proof.Encode(message))
 	}
 	if err == nil {
 		hook.After, hook.Delivered, hook.DeliveredAt, hook.Failures, hook.Error = event.ID, hook.Delivered+1, new(time.Now()), 0, ""
@@ -118,31 +107,4 @@ func (t *term) attempt(ctx context.Context, hook store.Webhook, event wire.Event
 	}
 	hook.Failures, hook.Error = hook.Failures+1, err.Error()
 	return hook, nil
-}
-
-func (e endpoint) post(ctx context.Context, id string, body []byte) error {
-	signer, err := webhooks.NewWebhook(e.Secret)
-	if err != nil {
-		return err
-	}
-	now := time.Now()
-	signature, signErr := signer.Sign(id, now, body)
-	request, requestErr := http.NewRequestWithContext(ctx, http.MethodPost, e.URL, bytes.NewReader(body))
-	if err := errors.Join(signErr, requestErr); err != nil {
-		return err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set("User-Agent", "Assay")
-	request.Header.Set(webhooks.HeaderWebhookID, id)
-	request.Header.Set(webhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	request.Header.Set(webhooks.HeaderWebhookSignature, signature)
-	response, err := courier.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err // Its own text repeats the URL.
-	}
-	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("it answered with status %d", response.StatusCode)
-	}
-	return nil
 }

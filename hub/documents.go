@@ -10,6 +10,7 @@ import (
 
 	"github.com/assay/assay/attest"
 	"github.com/assay/assay/hub/store"
+	"github.com/assay/assay/internal/canary"
 	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
@@ -19,12 +20,14 @@ import (
 
 // cache holds decoded forms of what never changes: blobs and trees.
 type cache struct {
-	plans     *shelf[proof.Plan]
-	contracts *shelf[*contract.Contract]
-	evidence  *shelf[attest.Verified[attest.Evidence]]
-	maps      *shelf[*impactmap.Map]
-	trees     *lru.Cache[treeKey, *proof.Snapshot]
-	facts     *selector.Facts
+	plans      *shelf[proof.Plan]
+	contracts  *shelf[*contract.Contract]
+	evidence   *shelf[attest.Verified[attest.Evidence]]
+	maps       *shelf[*impactmap.Map]
+	trees      *lru.Cache[treeKey, *proof.Snapshot]
+	registries *lru.Cache[tipKey, canary.Registry]
+	readings   *lru.Cache[blobKey, reading]
+	facts      *selector.Facts
 }
 
 // blobKey includes the repository, so that knowing a digest opens nothing in another one.
@@ -39,11 +42,17 @@ type treeKey struct {
 	tree   proof.Tree
 }
 
+type tipKey struct {
+	branch store.BranchID
+	tip    proof.Commit
+}
+
 func newCache() *cache {
 	return &cache{
 		plans: newShelf[proof.Plan](32 << 20), contracts: newShelf[*contract.Contract](2 << 20),
 		evidence: newShelf[attest.Verified[attest.Evidence]](16 << 20), maps: newShelf[*impactmap.Map](4 << 20),
 		trees: newLRU[treeKey, *proof.Snapshot](8), facts: selector.NewFacts(),
+		registries: newLRU[tipKey, canary.Registry](32), readings: newLRU[blobKey, reading](8192),
 	}
 }
 

@@ -6,9 +6,11 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -16,6 +18,8 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/assay/assay/attest"
+	"github.com/assay/assay/hub/lfs"
+	"github.com/assay/assay/hub/limit"
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/git"
 	"github.com/assay/assay/internal/proof"
@@ -58,8 +62,9 @@ type Hub struct {
 	bus        *bus
 	mirrors    mirrors
 	cache      *cache
-	extension  Extension
-	desk       *desk
+	forges     Forges
+	limits     *limit.Limits
+	lfs        lfs.Cache
 	allowances *allowances
 	uploads    chan upload
 }
@@ -70,7 +75,8 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 		return nil, err
 	}
 	h := &Hub{
-		config: config, store: config.Store, log: config.Log, cache: newCache(), desk: newDesk(config),
+		config: config, store: config.Store, log: config.Log, cache: newCache(),
+		limits: limit.New(cmp.Or(config.RequestRate, wire.DefaultRequestRate)), lfs: lfs.Cache{Dir: filepath.Join(config.Dir, "lfs")},
 		allowances: &allowances{left: map[string]int64{}}, uploads: make(chan upload, uploadsWaiting),
 	}
 	err := h.enrolKey(ctx)
@@ -101,7 +107,7 @@ func (h *Hub) Run(ctx context.Context) (outdated error) {
 	services.Go(func() { h.repeat(ctx, "lead", nil, retryPause, h.campaign) })
 	services.Go(func() { h.repeat(ctx, "store uploads", nil, retryPause, h.storeSmallUploads) })
 	services.Go(func() { h.repeat(ctx, "tidy mirrors", nil, upkeepInterval, h.tidyMirrors) })
-	services.Go(func() { h.repeat(ctx, "expire LFS files", nil, upkeepInterval, h.expireLFS) })
+	services.Go(func() { h.repeat(ctx, "expire LFS files", nil, upkeepInterval, h.lfs.Expire) })
 	services.Wait()
 	return outdated
 }

@@ -39,7 +39,7 @@ func (q *queue) holdObjected(ctx context.Context, changes []store.Change) (bool,
 	objections := map[proof.ChangeID]proof.Reason{}
 	connection, err := q.Connection(ctx, q.repo)
 	if err == nil {
-		objections, err = q.extension.LastLook(ctx, connection, views(changes))
+		objections, err = q.forges.LastLook(ctx, connection, views(changes))
 	} else if proof.HasCode(err, proof.CodeForgeNotConnected) {
 		objections[changes[0].ID], err = proof.Explain(err).Reason, nil
 	}
@@ -86,5 +86,5 @@ func (b *branch) forgeApprovals(ctx context.Context) (int, error) {
 	} else if err != nil {
 		return 0, err
 	}
-	return b.extension.Approvals(ctx, connection, b.name)
+	return b.forges.Approvals(ctx, connection, b.name)
 }

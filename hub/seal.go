@@ -44,25 +44,37 @@ func sealedFor(row store.Connection) []byte {
 	return []byte(proof.DigestParts(row.Repo, row.Settings.URL, row.Settings.API))
 }
 
-func (h *Hub) seal(c Connection) (store.Connection, error) {
-	row := store.Connection{Repo: c.Repo, Settings: c.ForgeSettings}
+// seal encrypts a value for the database. It opens only for the same purpose.
+func seal[T any](h *Hub, value T, purpose []byte) ([]byte, error) {
 	sealer, err := h.sealer()
-	if err == nil {
-		row.Sealed = sealer.Seal(nil, nil, proof.Encode(secrets{c.Credential, c.webhookSecret}), sealedFor(row))
+	if err != nil {
+		return nil, err
 	}
+	return sealer.Seal(nil, nil, proof.Encode(value), purpose), nil
+}
+
+// unseal returns the refusal for what was sealed under another key, or for another purpose.
+func unseal[T any](h *Hub, sealed, purpose []byte, refusal error) (value T, _ error) {
+	sealer, err := h.sealer()
+	if err != nil {
+		return value, err
+	}
+	plain, err := sealer.Open(nil, nil, sealed, purpose)
+	if err != nil {
+		return value, refusal
+	}
+	err = json.Unmarshal(plain, &value)
+	return value, err
+}
+
+func (h *Hub) sealConnection(c Connection) (row store.Connection, err error) {
+	row = store.Connection{Repo: c.Repo, Settings: c.ForgeSettings}
+	row.Sealed, err = seal(h, secrets{c.Credential, c.webhookSecret}, sealedFor(row))
 	return row, err
 }
 
-func (h *Hub) unseal(row store.Connection) (Connection, error) {
-	sealer, err := h.sealer()
-	if err != nil {
-		return Connection{}, err
-	}
-	plain, err := sealer.Open(nil, nil, row.Sealed, sealedFor(row))
-	if err != nil {
-		return Connection{}, proof.Errorf(proof.Usage, proof.CodeForgeRefused, "the credential for %s was stored under another hub key: run `assay forge connect` again", row.Repo)
-	}
-	var s secrets
-	err = json.Unmarshal(plain, &s)
+func (h *Hub) openConnection(row store.Connection) (Connection, error) {
+	s, err := unseal[secrets](h, row.Sealed, sealedFor(row),
+		proof.Errorf(proof.Usage, proof.CodeForgeRefused, "the credential for %s was stored under another hub key: run `assay forge connect` again", row.Repo))
 	return Connection{Repo: row.Repo, Branches: row.Branches, ForgeSettings: row.Settings, Credential: s.Credential, webhookSecret: s.Webhook}, err
 }

@@ -3,13 +3,11 @@ package hub
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/base64"
-	"encoding/json"
 	"net/url"
 	"slices"
 
 	"github.com/assay/assay/hub/store"
+	"github.com/assay/assay/hub/webhook"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/wire"
 )
@@ -17,12 +15,6 @@ import (
 const mostWebhooks = 100
 
 var defaultWebhookEvents = []wire.EventKind{wire.Landed.Event(), wire.Rejected.Event(), wire.EventMainRed}
-
-// endpoint is the part of a webhook that a copy of the database must not reveal.
-type endpoint struct {
-	URL    string `json:"url"`
-	Secret string `json:"secret"`
-}
 
 // sealedAsEndpoint keeps another sealed value from being opened as an endpoint.
 var sealedAsEndpoint = []byte("webhook")
@@ -43,14 +35,14 @@ func (h *Hub) AddWebhook(ctx context.Context, caller Caller, request wire.NewWeb
 	case request.Repo != "":
 		_, err = h.branchFor(ctx, caller, wire.Admin, request.Repo, "")
 	}
-	sealer, sealerErr := h.sealer()
-	if err = cmp.Or(err, sealerErr); err != nil {
+	to := webhook.NewEndpoint(request.URL)
+	sealed, sealErr := seal(h, to, sealedAsEndpoint)
+	if err = cmp.Or(err, sealErr); err != nil {
 		return wire.Webhook{}, err
 	}
-	secret := "whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text()))
 	hook := store.Webhook{
 		Webhook: wire.Webhook{URL: target.Scheme + "://" + target.Host, Repo: request.Repo, Events: slices.Compact(slices.Sorted(slices.Values(request.Events)))},
-		Sealed:  sealer.Seal(nil, nil, proof.Encode(endpoint{request.URL, secret}), sealedAsEndpoint),
+		Sealed:  sealed,
 	}
 	if len(hook.Events) == 0 {
 		hook.Events = defaultWebhookEvents
@@ -60,21 +52,8 @@ func (h *Hub) AddWebhook(ctx context.Context, caller Caller, request wire.NewWeb
 		tx.Record(caller.did(wire.EventWebhookChanged, "", "webhook %d to %s was added", hook.ID, hook.URL))
 		return err
 	})
-	hook.Secret = secret
+	hook.Secret = to.Secret
 	return hook.Webhook, err
-}
-
-func (h *Hub) openEndpoint(hook store.Webhook) (e endpoint, _ error) {
-	sealer, err := h.sealer()
-	if err != nil {
-		return e, err
-	}
-	plain, err := sealer.Open(nil, nil, hook.Sealed, sealedAsEndpoint)
-	if err != nil {
-		return e, proof.Errorf(proof.Usage, proof.CodeKeyUnknown, "it was stored under another hub key: add it again")
-	}
-	err = json.Unmarshal(plain, &e)
-	return e, err
 }
 
 // Webhooks lists the webhooks, with how their deliveries are going.

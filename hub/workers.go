@@ -30,7 +30,7 @@ func (h *Hub) Invite(ctx context.Context, caller Caller, invitation wire.Invitat
 
 // Join enrols a worker's public key. Its private key never leaves the worker.
 func (h *Hub) Join(ctx context.Context, join wire.Join) (enrolment wire.Enrolment, _ error) {
-	err := h.desk.limits.Check(ctx, join.Token, func() (err error) {
+	err := h.limits.Check(ctx, join.Token, func() (err error) {
 		enrolment, err = h.join(ctx, join)
 		return err
 	})

@@ -38,7 +38,7 @@ type service struct {
 func Attach(h *hub.Hub, config Config) {
 	forges, _ := lru.New[proof.Digest, Forge](mostForges) // It refuses only a size below 1.
 	s := &service{Config: config, hub: h, forges: forges}
-	h.Extend(hub.Extension{Inspect: s.inspect, Password: s.password, LastLook: s.lastLook, Approvals: s.approvals, Follow: s.follow})
+	h.UseForges(hub.Forges{Inspect: s.inspect, Password: s.password, LastLook: s.lastLook, Approvals: s.approvals, Follow: s.follow})
 }
 
 func (s *service) open(c hub.Connection) (Forge, error) {

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"strings"
 
@@ -11,86 +10,15 @@ import (
 	"github.com/assay/assay/internal/wire"
 )
 
-// Extension is how the hub reaches the service that a repository is connected to.
-type Extension struct {
-	// Inspect says what must change there before Assay can land on the connection's branches.
-	Inspect func(context.Context, Connection) ([]wire.Finding, error)
-	// Password is git's password for the remote, good for some minutes at least.
-	Password func(context.Context, Connection) (string, error)
-	// LastLook names those of the changes that may no longer land, and why.
-	LastLook func(context.Context, Connection, []wire.Change) (map[proof.ChangeID]proof.Reason, error)
-	// Approvals is how many a pull request for a branch needs there.
-	Approvals func(ctx context.Context, c Connection, branch string) (int, error)
-	// Follow runs on the leader alone. Its context ends with the term, or when the connection changes.
-	Follow func(context.Context, *Liaison)
-}
-
-// Extend sets the extension. It must come before Run, and before any request.
-func (h *Hub) Extend(extension Extension) { h.extension = extension }
-
 // ChangeURL is the address of a change's page.
 func (h *Hub) ChangeURL(id proof.ChangeID) string {
 	return h.config.PublicURL + "/changes/" + id.String()
 }
 
-// follower is a running Extension.Follow.
-type follower struct {
-	version proof.Digest
-	stop    func()
-}
-
-// followConnections returns the work that keeps one follower running for each connection.
-func (t *term) followConnections() func(context.Context) error {
-	running := map[string]follower{}
-	return func(ctx context.Context) error {
-		rows, err := t.store.Connections(ctx)
-		if err != nil {
-			return err
-		}
-		versions := map[string]proof.Digest{}
-		for _, row := range rows {
-			versions[row.Repo] = proof.DigestParts(append(row.Branches, string(row.Sealed))...)
-		}
-		for repo, f := range running {
-			if f.version != versions[repo] {
-				f.stop()
-				delete(running, repo)
-			}
-		}
-		for _, row := range rows {
-			if _, started := running[row.Repo]; !started {
-				if connection, unsealErr := t.unseal(row); unsealErr != nil {
-					err = errors.Join(err, unsealErr)
-				} else {
-					running[row.Repo] = follower{versions[row.Repo], t.startFollower(ctx, connection)}
-				}
-			}
-		}
-		return err
-	}
-}
-
-func (t *term) startFollower(ctx context.Context, connection Connection) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	liaison := &Liaison{
-		Connection: connection, Log: t.log.With("repo", connection.Repo), term: t,
-		Hinted: t.store.Watch(ctx, store.ForgeChanged(connection.Repo)), Moved: t.store.Watch(ctx, store.EventAppended),
-	}
-	done := make(chan struct{})
-	t.services.Go(func() {
-		defer close(done)
-		t.extension.Follow(ctx, liaison)
-	})
-	return func() {
-		cancel()
-		<-done
-	}
-}
-
-// Liaison is what the leader lets an extension do for one repository. Each write holds the leader's epoch.
+// Liaison is what the leader lets a forge's adapter do for one repository. Each write holds the leader's epoch.
 type Liaison struct {
 	Connection
-	// Hinted fires when the service says that it has news, and Moved when a change may have.
+	// Hinted fires when the forge says that it has news, and Moved when a change may have.
 	Hinted, Moved <-chan struct{}
 	Log           *slog.Logger
 	term          *term
@@ -174,12 +102,12 @@ func (l *Liaison) KeptCommit(ctx context.Context, change wire.Change) (bool, err
 	return m.IsAncestor(ctx, change.Commit, change.LandedAs)
 }
 
-// Remember stores the extension's record of a pull request. Nil forgets it.
+// Remember stores the adapter's record of a pull request. Nil forgets it.
 func (l *Liaison) Remember(ctx context.Context, number int, record []byte) error {
 	return l.term.write(ctx, func(tx *store.Tx) error { return tx.SetPullRecord(ctx, l.Repo, number, record) })
 }
 
-// ShowProblem records what went wrong with the service. A zero reason clears it.
+// ShowProblem records what went wrong with the forge. A zero reason clears it.
 func (l *Liaison) ShowProblem(ctx context.Context, problem proof.Reason) error {
 	return l.term.write(ctx, func(tx *store.Tx) error { return tx.SetConnectionProblem(ctx, l.Repo, problem) })
 }

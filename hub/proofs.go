@@ -52,7 +52,7 @@ func (h *Hub) Documents(ctx context.Context, caller Caller, id proof.ChangeID) (
 
 // link checks one document against its key as that stands now. What is wrong with it goes in its Problem.
 func (h *Hub) link(ctx context.Context, repo string, digest proof.Digest, expected string) (reading, error) {
-	r, err := remember(h.desk.readings, blobKey{repo, digest}, func() (reading, error) { return h.read(ctx, repo, digest) })
+	r, err := remember(h.cache.readings, blobKey{repo, digest}, func() (reading, error) { return h.read(ctx, repo, digest) })
 	if refusal, ok := errors.AsType[*proof.Error](err); ok {
 		return reading{Document: wire.Document{Kind: expected, Digest: digest, Key: r.Key, Problem: refusal.Reason}}, nil
 	}
