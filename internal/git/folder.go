@@ -20,14 +20,11 @@ func (r *Repo) Folder(tree proof.Tree, name string) (*proof.Snapshot, error) {
 		if entry.Name != name || entry.Mode != filemode.Dir {
 			continue
 		}
-		folder, err := r.Snapshot(proof.Tree(entry.Hash.String()))
+		folder, err := folders{}.load(r.objects, entry.Hash, nil, 0)
 		if err != nil {
 			return nil, err
 		}
-		for _, file := range folder.Files {
-			file.Path = name + "/" + file.Path
-			part.Files = append(part.Files, file)
-		}
+		part.Files = sortedByPath(folder.list(part.Files, name+"/", nil, nil))
 	}
 	return part, nil
 }

@@ -35,6 +35,7 @@ type Repo struct {
 	// detached gives each command a session of its own, which ends with it.
 	detached bool
 	objects  *objectReader
+	latest   *latestListing
 	// fetching admits one FetchBranch at a time: two that update the same ref fail each other.
 	fetching *semaphore.Weighted
 }
@@ -54,7 +55,7 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 }
 
 func newRepo(dir, common string) *Repo {
-	return &Repo{Dir: dir, CommonDir: common, objects: newObjectReader(common), fetching: semaphore.NewWeighted(1)}
+	return &Repo{Dir: dir, CommonDir: common, objects: newObjectReader(common), latest: new(latestListing), fetching: semaphore.NewWeighted(1)}
 }
 
 // bareConfig keeps the host's settings from running hooks, signing commits or
