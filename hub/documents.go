@@ -26,6 +26,7 @@ type cache struct {
 	maps       *shelf[*impactmap.Map]
 	trees      *lru.Cache[treeKey, *proof.Snapshot]
 	registries *lru.Cache[tipKey, canary.Registry]
+	bases      *lru.Cache[tipKey, []proof.Commit]
 	readings   *lru.Cache[blobKey, reading]
 	facts      *selector.Facts
 }
@@ -52,7 +53,7 @@ func newCache() *cache {
 		plans: newShelf[proof.Plan](32 << 20), contracts: newShelf[*contract.Contract](2 << 20),
 		evidence: newShelf[attest.Verified[attest.Evidence]](16 << 20), maps: newShelf[*impactmap.Map](4 << 20),
 		trees: newLRU[treeKey, *proof.Snapshot](8), facts: selector.NewFacts(),
-		registries: newLRU[tipKey, canary.Registry](32), readings: newLRU[blobKey, reading](8192),
+		registries: newLRU[tipKey, canary.Registry](32), bases: newLRU[tipKey, []proof.Commit](128), readings: newLRU[blobKey, reading](8192),
 	}
 }
 

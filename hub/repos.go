@@ -118,7 +118,11 @@ func (h *Hub) Bases(ctx context.Context, caller Caller, repo, name string) ([]pr
 	if err != nil {
 		return nil, err
 	}
-	mirror, err := h.restore(ctx, repo, branch.Tip)
+	return remember(h.cache.bases, tipKey{branch.ID, branch.Tip}, func() ([]proof.Commit, error) { return h.basesOf(ctx, branch) })
+}
+
+func (h *Hub) basesOf(ctx context.Context, branch store.Branch) ([]proof.Commit, error) {
+	mirror, err := h.restore(ctx, branch.Repo, branch.Tip)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package git
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -20,22 +19,20 @@ const unpackLimit = 100
 // WritePack writes a pack of everything that commit needs and the bases do
 // not hold. Bases that this repository lacks are ignored.
 func (r *Repo) WritePack(ctx context.Context, w io.Writer, commit proof.Commit, bases ...proof.Commit) error {
-	revisions := []string{string(commit)}
-	for _, base := range bases {
-		revisions = append(revisions, "^"+string(base))
+	var asked, held strings.Builder
+	for _, id := range append([]proof.Commit{commit}, bases...) {
+		fmt.Fprintln(&asked, id)
 	}
-	var objects bytes.Buffer
-	input := strings.NewReader(strings.Join(revisions, "\n") + "\n")
-	if err := r.Pipe(ctx, input, &objects, "rev-list", "--objects", "--ignore-missing", "--stdin"); err != nil {
+	if err := r.Pipe(ctx, strings.NewReader(asked.String()), &held, "cat-file", "--batch-check=^%(objectname)"); err != nil {
 		return err
 	}
-	if objects.Len() == 0 {
-		// Either the bases hold the commit, or --ignore-missing hid its absence.
-		if _, err := r.Resolve(ctx, string(commit)); err != nil {
-			return err
-		}
+	revisions := slices.DeleteFunc(slices.Collect(strings.Lines(held.String())), func(line string) bool { return line[0] != '^' })
+	if !strings.HasPrefix(held.String(), "^") {
+		return proof.Errorf(proof.Usage, proof.CodeUnknownRevision, "this repository has no commit %s", commit)
 	}
-	return r.Pipe(ctx, &objects, w, "pack-objects", "--quiet", "--stdout", "--delta-base-offset")
+	// A sparse walk reads only the folders that changed. At worst it adds a few objects that a base holds.
+	input := strings.NewReader(strings.TrimPrefix(strings.Join(revisions, ""), "^"))
+	return r.Pipe(ctx, input, w, "pack-objects", "--quiet", "--revs", "--sparse", "--stdout", "--delta-base-offset")
 }
 
 // ReadPack stores a pack from a source that is not trusted. git checks each
