@@ -168,7 +168,12 @@ func (w *worktree) update(ctx context.Context, run *run, commit git.CommitInfo, 
 			submodules = append(submodules, changed)
 		}
 	}
-	if _, err := w.git().Run(ctx, "read-tree", "--reset", "-u", string(tree)); err != nil {
+	// Given both trees, git looks only at the files that differ. No sandbox writes to the others.
+	trees := []string{string(from), string(tree)}
+	if from == emptyTree || record.LFS {
+		trees = trees[1:]
+	}
+	if _, err := w.git().Run(ctx, append([]string{"read-tree", "--reset", "-u"}, trees...)...); err != nil {
 		return err
 	}
 	if err := os.WriteFile(w.gitPath("HEAD"), []byte(head+"\n"), 0o644); err != nil {
