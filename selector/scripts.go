@@ -1,7 +1,6 @@
 package selector
 
 import (
-	"bytes"
 	"cmp"
 	"path"
 	"slices"
@@ -55,16 +54,14 @@ func affectedFiles(q language.Query) (language.Impact, error) {
 		impact.Add(name, proof.Reasonf(proof.CodeTestChanged, "the test changed"))
 	}
 	tests, _ := testFiles(q)
+	changed := newMentions(q.Changed, q.IsDoc)
 	for _, test := range tests {
 		content, err := scriptText(q, test)
 		if err != nil {
 			return impact, err
 		}
-		for _, name := range q.Changed {
-			if mentions(content, name, q.IsDoc(name)) {
-				impact.Add(test, proof.Reasonf(proof.CodeReadsChanged, "it names %s, which changed", name))
-				break
-			}
+		if name, ok := changed.first(content); ok {
+			impact.Add(test, proof.Reasonf(proof.CodeReadsChanged, "it names %s, which changed", name))
 		}
 	}
 	// Any other change runs the whole gate, or has a rule that answers for it.
@@ -93,7 +90,7 @@ func namedThroughScripts(q language.Query, roots, changed []string) (map[string]
 			unread[base] = append(unread[base], file.Path)
 		}
 	}
-	named := map[string]string{}
+	named, sought := map[string]string{}, newMentions(changed, func(name string) bool { return !q.Gate.Tests.Match(name) })
 	var readers []string
 	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
 		script := queue[0]
@@ -101,8 +98,8 @@ func namedThroughScripts(q language.Query, roots, changed []string) (map[string]
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(changed, func(name string) bool { return mentions(text, name, !q.Gate.Tests.Match(name)) }); i >= 0 {
-			named[script], readers = changed[i], append(readers, script)
+		if name, ok := sought.first(text); ok {
+			named[script], readers = name, append(readers, script)
 		}
 		for _, word := range filegraph.Words(string(text[:min(len(text), filegraph.MaxSourceBytes)])) {
 			base := path.Base(word)
@@ -127,12 +124,4 @@ func scriptText(q language.Query, name string) ([]byte, error) {
 	}
 	file, _ := q.Head.Find(name)
 	return q.Head.Read(file.Blob)
-}
-
-// mentions looks for a file's name. No rule answers for documentation, so a
-// pattern or folder that covers it counts too.
-func mentions(script []byte, name string, isDoc bool) bool {
-	has := func(text string) bool { return bytes.Contains(script, []byte(text)) }
-	dir, ext := path.Dir(name), path.Ext(name)
-	return has(path.Base(name)) || isDoc && (ext != "" && has("*"+ext) || dir != "." && has(dir))
 }

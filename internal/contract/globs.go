@@ -19,7 +19,7 @@ const (
 	maxDoubleStars = 4
 )
 
-const globSyntax = `*?[]{}\`
+var isSyntax = [256]bool{'*': true, '?': true, '[': true, ']': true, '{': true, '}': true, '\\': true}
 
 // Globs are doublestar patterns, matched against paths from the repository's
 // root. A pattern with no wildcard names a file, or a folder and all in it.
@@ -30,11 +30,16 @@ type Globs []string
 func (g Globs) Match(path string) bool {
 	path = norm.NFC.String(path)
 	return slices.ContainsFunc(g, func(pattern string) bool {
+		// The selector asks about every file of a tree, and most differ from the first byte.
+		if pattern != "" && path != "" && pattern[0] != path[0] && !isSyntax[pattern[0]] {
+			return false
+		}
 		prefix := literalPrefix(pattern)
 		if prefix == pattern {
 			return within(path, pattern)
 		}
-		return strings.HasPrefix(path, strings.TrimSuffix(prefix, "/")) && doublestar.MatchUnvalidated(pattern, path)
+		return strings.HasPrefix(path, strings.TrimSuffix(prefix, "/")) &&
+			strings.HasSuffix(path, strings.TrimPrefix(literalSuffix(pattern), "/")) && doublestar.MatchUnvalidated(pattern, path)
 	})
 }
 
@@ -42,7 +47,7 @@ func (g Globs) Match(path string) bool {
 func (g Globs) Under(dir string) Globs {
 	var escaped strings.Builder
 	for _, c := range norm.NFC.String(dir) {
-		if strings.ContainsRune(globSyntax, c) {
+		if c <= unicode.MaxASCII && isSyntax[c] {
 			escaped.WriteByte('\\')
 		}
 		escaped.WriteRune(c)
@@ -55,10 +60,19 @@ func (g Globs) Under(dir string) Globs {
 }
 
 func literalPrefix(pattern string) string {
-	if i := strings.IndexAny(pattern, globSyntax); i >= 0 {
-		return pattern[:i]
+	end := 0
+	for end < len(pattern) && !isSyntax[pattern[end]] {
+		end++
 	}
-	return pattern
+	return pattern[:end]
+}
+
+func literalSuffix(pattern string) string {
+	start := len(pattern)
+	for start > 0 && !isSyntax[pattern[start-1]] {
+		start--
+	}
+	return pattern[start:]
 }
 
 // within reports whether name is dir itself or lies below it.
