@@ -77,7 +77,9 @@ func changesMoved(f fixture) {
 	go func() { ended <- f.Listen(listening) }()
 	<-woken
 	stop()
-	<-ended
+	if err := <-ended; err != nil && !errors.Is(err, context.Canceled) {
+		f.Fatal(err)
+	}
 	says(held, true)
 }
 

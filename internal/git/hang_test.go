@@ -37,7 +37,10 @@ func TestARemoteThatNeverAnswersIsGivenUpAndLeavesNoProcess(t *testing.T) {
 			writer.Close()
 		}
 		select {
-		case <-ended:
+		case err := <-ended:
+			if err != nil {
+				t.Fatal(err)
+			}
 			return
 		case <-deadline:
 			t.Fatal("ssh outlived git")
