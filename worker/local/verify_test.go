@@ -108,7 +108,7 @@ gates:
 	p.Write(gittest.Files{".tasks/1.json": `{}`})
 	p.verify(local.Target{}, fails(proof.ScopeNone, 1))
 	p.Write(gittest.Files{".tasks/1.json": `{"title"`})
-	if verdict := p.verify(local.Target{}, fails("", 0)); verdict.Reason.Code != proof.CodeLifecycleInvalid {
+	if verdict := p.verify(local.Target{}, fails(proof.ScopeNone, 0)); verdict.Reason.Code != proof.CodeLifecycleInvalid {
 		t.Errorf("refused for %v", verdict.Reason)
 	}
 }
