@@ -215,4 +215,5 @@ func (w *world) restart() {
 	w.hub.Start(w.t)
 	w.add("assay up", ", until it is ready", time.Since(began))
 	w.hub.Stop()
+	w.once("hub rotate", "--data", w.hub.Data)
 }
