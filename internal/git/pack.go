@@ -19,20 +19,33 @@ const unpackLimit = 100
 // WritePack writes a pack of everything that commit needs and the bases do
 // not hold. Bases that this repository lacks are ignored.
 func (r *Repo) WritePack(ctx context.Context, w io.Writer, commit proof.Commit, bases ...proof.Commit) error {
-	var asked, held strings.Builder
-	for _, id := range append([]proof.Commit{commit}, bases...) {
-		fmt.Fprintln(&asked, id)
-	}
-	if err := r.Pipe(ctx, strings.NewReader(asked.String()), &held, "cat-file", "--batch-check=^%(objectname)"); err != nil {
+	held, err := r.holding(ctx, append([]proof.Commit{commit}, bases...))
+	if err != nil {
 		return err
 	}
-	revisions := slices.DeleteFunc(slices.Collect(strings.Lines(held.String())), func(line string) bool { return line[0] != '^' })
-	if !strings.HasPrefix(held.String(), "^") {
+	if len(held) == 0 || held[0] != string(commit) {
 		return proof.Errorf(proof.Usage, proof.CodeUnknownRevision, "this repository has no commit %s", commit)
 	}
-	// A sparse walk reads only the folders that changed. At worst it adds a few objects that a base holds.
-	input := strings.NewReader(strings.TrimPrefix(strings.Join(revisions, ""), "^"))
-	return r.Pipe(ctx, input, w, "pack-objects", "--quiet", "--revs", "--sparse", "--stdout", "--delta-base-offset")
+	// A sparse walk reads only the folders that changed. As in git push, a file that moved may be sent again.
+	revisions := strings.NewReader(strings.Join(held, "\n^") + "\n")
+	return r.Pipe(ctx, revisions, w, "pack-objects", "--quiet", "--revs", "--sparse", "--stdout", "--delta-base-offset")
+}
+
+// holding keeps, in order, the commits that this repository has.
+func (r *Repo) holding(ctx context.Context, commits []proof.Commit) (held []string, _ error) {
+	var asked, answers strings.Builder
+	for _, commit := range commits {
+		if commit.Valid() {
+			fmt.Fprintln(&asked, commit)
+		}
+	}
+	err := r.Pipe(ctx, strings.NewReader(asked.String()), &answers, "cat-file", "--batch-check=%(objectname) %(objecttype)")
+	for line := range strings.Lines(answers.String()) {
+		if id, ok := strings.CutSuffix(line, " commit\n"); ok {
+			held = append(held, id)
+		}
+	}
+	return held, err
 }
 
 // ReadPack stores a pack from a source that is not trusted. git checks each

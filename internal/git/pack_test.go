@@ -58,6 +58,32 @@ func TestAPackCarriesOnlyWhatTheBasesLack(t *testing.T) {
 	})
 }
 
+func TestAPackIsCompleteHoweverFoldersMove(t *testing.T) {
+	t.Parallel()
+	r, mirror := gittest.New(t), newMirror(t)
+	send := func(commit proof.Commit, bases ...proof.Commit) {
+		t.Helper()
+		if err := mirror.ReadPack(t.Context(), bytes.NewReader(packOf(t, r, commit, bases...)), 1<<20); err != nil {
+			t.Fatal(err)
+		}
+		got(mirror.Run(t.Context(), "fsck", "--strict", string(commit)))
+	}
+	start := r.Save("Start", gittest.Files{"a/deep/one": "1", "a/two": "2", "b/three": "3", "c": "4"})
+	send(start)
+	r.Git("mv", "a", "moved")
+	moved := r.Save("Move and edit", gittest.Files{"moved/deep/new": "5"})
+	// Only this clone has the sibling, so the pack must not lean on what they share.
+	r.Git("checkout", "--quiet", "--detach", string(start))
+	r.Save("Sibling", gittest.Files{"moved/deep/new": "5"})
+	send(moved, absentCommit, start, "--all")
+
+	r.Git("checkout", "--quiet", "--detach", string(start))
+	r.Write(gittest.Files{"b": gittest.Deleted, "c": gittest.Deleted})
+	r.Save("Swap a file and a folder", gittest.Files{"b": "6", "c/deep/seven": "7"})
+	r.Git("merge", "--quiet", "--no-edit", string(moved))
+	send(r.Save("Bring a folder back", gittest.Files{"a/two": "2", "a/eight": "8"}), moved, start)
+}
+
 func TestABadPackIsRefusedAndLeavesNoFile(t *testing.T) {
 	t.Parallel()
 	forEachPackSize(t, func(t *testing.T, files gittest.Files) {
@@ -85,5 +111,7 @@ func TestABadPackIsRefusedAndLeavesNoFile(t *testing.T) {
 
 func TestAnAbsentCommitHasNoPack(t *testing.T) {
 	t.Parallel()
-	wantCode(t, gittest.New(t).WritePack(t.Context(), new(bytes.Buffer), absentCommit), proof.CodeUnknownRevision)
+	r := gittest.New(t)
+	wantCode(t, r.WritePack(t.Context(), new(bytes.Buffer), absentCommit), proof.CodeUnknownRevision)
+	wantCode(t, r.WritePack(t.Context(), new(bytes.Buffer), absentCommit, r.Save("Start", gittest.Files{"f": "f"})), proof.CodeUnknownRevision)
 }
