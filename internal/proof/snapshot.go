@@ -26,7 +26,7 @@ type File struct {
 // Snapshot is a git tree that can be read without a checkout.
 type Snapshot struct {
 	Tree Tree
-	// Files is sorted by path.
+	// Files is sorted by path. It must not be modified: later snapshots are made from it.
 	Files []File
 	// Read is safe for concurrent use.
 	Read func(Blob) ([]byte, error)
