@@ -104,6 +104,11 @@ func watch(out *output, options local.Options) (watched local.Options, stop func
 }
 
 func showEvent(live *report.Live, event runner.Event) {
+	if event.Chore == runner.Idle {
+		live.Rests(event.Unit.Gate)
+	} else if event.Chore != "" {
+		live.Works(event.Unit.Gate, string(event.Chore))
+	}
 	if event.Started {
 		live.Started(event.Unit)
 	}

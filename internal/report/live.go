@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,8 @@ type Live struct {
 	p       *Printer
 	began   time.Time
 	running []proof.Unit
+	// chores holds what gates do while none of their units runs.
+	chores  map[string]string
 	done    int
 	refresh *time.Timer
 	drawn   bool
@@ -34,7 +37,7 @@ type Live struct {
 
 // Live starts a display of progress, which lasts until Stop.
 func (p *Printer) Live() *Live {
-	l := &Live{p: p, began: time.Now(), broken: map[string]bool{}}
+	l := &Live{p: p, began: time.Now(), chores: map[string]string{}, broken: map[string]bool{}}
 	every := streamRefresh
 	if p.columns > 0 {
 		every = terminalRefresh
@@ -43,7 +46,7 @@ func (p *Printer) Live() *Live {
 	defer l.mu.Unlock()
 	l.refresh = time.AfterFunc(every, func() {
 		l.Print(func(p *Printer) {
-			if p.columns == 0 && len(l.running) > 0 {
+			if p.columns == 0 && l.busy() {
 				p.Line("%s", l.status())
 			}
 			l.refresh.Reset(every)
@@ -63,18 +66,31 @@ func (l *Live) Print(lines func(*Printer)) {
 		fmt.Fprint(l.p.w, "\r"+ansi.EraseEntireLine)
 	}
 	lines(l.p)
-	if l.drawn = l.p.columns > 0 && len(l.running) > 0; l.drawn {
+	if l.drawn = l.p.columns > 0 && l.busy(); l.drawn {
 		fmt.Fprint(l.p.w, ansi.Truncate(Safe(l.status()), l.p.columns-1, "…"))
 	}
 }
 
+func (l *Live) busy() bool { return len(l.running)+len(l.chores) > 0 }
+
 func (l *Live) status() string {
-	names := make([]string, len(l.running))
-	for i, unit := range l.running {
-		names[i] = unit.String()
+	status := fmt.Sprintf("  %s, %d done", time.Since(l.began).Round(time.Second), l.done)
+	for _, gate := range slices.Sorted(maps.Keys(l.chores)) {
+		if !slices.ContainsFunc(l.running, func(unit proof.Unit) bool { return unit.Gate == gate }) {
+			status += fmt.Sprintf("; %s %s", l.chores[gate], gate)
+		}
 	}
-	return fmt.Sprintf("  %s, %d done; running %s", time.Since(l.began).Round(time.Second), l.done, proof.Some(names, 4))
+	if len(l.running) > 0 {
+		status += "; running " + proof.Some(l.running, 4)
+	}
+	return status
 }
+
+// Works notes what a gate does, such as "compiling", whenever none of its units runs.
+func (l *Live) Works(gate, chore string) { l.Print(func(*Printer) { l.chores[gate] = chore }) }
+
+// Rests notes that a gate's chore is over.
+func (l *Live) Rests(gate string) { l.Print(func(*Printer) { delete(l.chores, gate) }) }
 
 // Started notes that a unit is running.
 func (l *Live) Started(unit proof.Unit) {
@@ -112,6 +128,6 @@ func (l *Live) Ended(unit proof.Unit, attempt proof.Attempt) {
 func (l *Live) Stop() {
 	l.Print(func(*Printer) {
 		l.refresh.Stop()
-		l.running, l.refresh = nil, nil
+		l.running, l.chores, l.refresh = nil, nil, nil
 	})
 }

@@ -119,6 +119,23 @@ func TestAStreamHearsOfASlowUnit(t *testing.T) {
 	})
 }
 
+func TestAStreamHearsOfAChoreWhileNoUnitRuns(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		var got strings.Builder
+		live, unit := New(&got).Live(), proof.Unit{Gate: "unit", Name: "slow"}
+		live.Works("unit", "compiling")
+		time.Sleep(streamRefresh + time.Second)
+		live.Started(unit)
+		time.Sleep(streamRefresh)
+		live.Ended(unit, proof.Attempt{Outcome: proof.Empty})
+		live.Rests("unit")
+		time.Sleep(streamRefresh)
+		live.Stop()
+		wantText(t, &got, "  30s, 0 done; compiling unit\n  1m0s, 0 done; running unit slow\n")
+	})
+}
+
 func TestATerminalsStatusLineFitsAndIsCleared(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {

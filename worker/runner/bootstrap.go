@@ -25,6 +25,7 @@ const (
 // bootstrap returns a folder with the tree and the home that the gate's
 // bootstrap left, or the attempt at which it failed. Failures are not kept.
 func (g *gateRun) bootstrap(ctx context.Context, unit proof.Unit) (products string, broken *proof.Attempt, err error) {
+	defer g.announce(Bootstrapping)()
 	inputs, err := g.run.visibleFiles()
 	if err != nil {
 		return "", nil, err

@@ -48,6 +48,13 @@ func (g *gateRun) tries() int {
 	return *g.Retries + 1
 }
 
+// announce reports a chore until the function that it returns is called.
+func (g *gateRun) announce(chore Chore) (end func()) {
+	unit := proof.Unit{Gate: g.Name}
+	g.run.emit(Event{Unit: unit, Chore: chore})
+	return func() { g.run.emit(Event{Unit: unit, Chore: Idle}) }
+}
+
 // runSteps settles steps of this gate.
 func (g *gateRun) runSteps(ctx context.Context, steps []proof.Step) error {
 	space, err := g.workspace(ctx, steps[0].Unit)

@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -184,6 +185,21 @@ func TestARedPackageIsRetriedAtOnceAndStopsItsBatch(t *testing.T) {
 	p.want(units[0], proof.Failed, proof.CodeTestFailed)
 	p.want(units[1], proof.NotRun, "")
 	equal(t, slices.Equal(finals, []bool{false, true}), true)
+}
+
+func TestAGoGateSaysThatItCompilesUntilItIsDone(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, goGate, files{"go.mod": goMod("m"), "a/p_test.go": goTests(`func TestA(t *testing.T) {}`)})
+	request := p.request(steps("unit", "a")...)
+	var chore, atStart runner.Chore
+	request.Progress = func(event runner.Event) {
+		if chore = cmp.Or(event.Chore, chore); event.Started {
+			atStart = chore
+		}
+	}
+	p.pass(p.do(request))
+	equal(t, atStart, runner.Compiling)
+	equal(t, chore, runner.Idle)
 }
 
 func TestAModuleThatGoCannotLoadFailsEveryPackage(t *testing.T) {

@@ -58,6 +58,7 @@ func (g *gateRun) testPackages(ctx context.Context, space *workspace, batch goBa
 	defer stream.close()
 	var complaints excerpt
 	call.Stdout, call.Output = stream, &complaints
+	defer g.announce(Compiling)()
 	done, err := g.execute(ctx, space, call)
 	if err != nil {
 		return nil, err

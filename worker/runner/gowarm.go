@@ -76,6 +76,7 @@ func (g *gateRun) withDependencies(ctx context.Context, space *workspace, batch 
 
 // warm puts a layer under a workspace's cache, building it if need be.
 func (g *gateRun) warm(ctx context.Context, space *workspace, dir string, build func(content string) error) (*workspace, error) {
+	defer g.announce(Compiling)()
 	layer, err := g.run.buildOnce(ctx, dir, build)
 	if errors.Is(err, errNotBuilt) {
 		return space, nil

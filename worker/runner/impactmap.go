@@ -99,6 +99,7 @@ func (g *gateRun) recordPackages(ctx context.Context, gate *impactmap.Gate, buil
 	if space, err = g.withDependencies(ctx, space, batches[0]); err != nil {
 		return err
 	}
+	defer g.announce(Recording)()
 	var complaint string
 	for _, batch := range batches {
 		flags, forTests := g.goArguments()

@@ -83,7 +83,21 @@ type Event struct {
 	// Attempt is a try that ended, and Final says that no other follows.
 	Attempt *proof.Attempt
 	Final   bool
+	// Chore is what the unit's gate now does while none of its units runs. Idle ends it.
+	Chore Chore
 }
+
+// Chore is slow work that a gate's units wait for.
+type Chore string
+
+// The chores.
+const (
+	Bootstrapping Chore = "bootstrapping"
+	Preparing     Chore = "preparing"
+	Compiling     Chore = "compiling"
+	Recording     Chore = "recording"
+	Idle          Chore = "idle"
+)
 
 // New prepares a runner's folder. It does not look for a sandbox: SelfTest does.
 func New(_ context.Context, config Config) (*Runner, error) {

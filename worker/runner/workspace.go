@@ -101,6 +101,7 @@ func (g *gateRun) prepare(ctx context.Context, space *workspace, unit proof.Unit
 	if g.Prepare == "" {
 		return nil
 	}
+	defer g.announce(Preparing)()
 	call := invocation{Script: shellScript(g.Prepare), Time: max(g.Timeout, setUpTimeout)}
 	done, attempt, err := g.logged(ctx, space, unit, trial{invocation: call, Command: g.Prepare})
 	if err != nil {
