@@ -263,7 +263,7 @@ func (h *Hub) receive(ctx context.Context, branch store.Branch, commit proof.Com
 	}
 	ctx, cancel := context.WithTimeout(ctx, remoteTimeout)
 	defer cancel()
-	if err := m.With("GIT_CONFIG_PARAMETERS='fetch.fsckObjects'='true'").Fetch(ctx, branch.URL, string(commit)); err != nil || !m.holds(commit) {
+	if err := m.WithConfig("fetch.fsckObjects", "true").Fetch(ctx, branch.URL, string(commit)); err != nil || !m.holds(commit) {
 		return nil, proof.Errorf(proof.Usage, proof.CodeUnknownRevision, "commit %s is not in the upload, and the remote does not offer it", commit)
 	}
 	return m, nil

@@ -121,6 +121,5 @@ func (m *mirror) fetchAll(ctx context.Context, url string) error {
 	}
 	defer lock.Close()
 	// Pruning lets a branch take the name of a folder of deleted ones.
-	pruning := m.With("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=fetch.prune", "GIT_CONFIG_VALUE_0=true")
-	return pruning.Fetch(ctx, url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+	return m.WithConfig("fetch.prune", "true").Fetch(ctx, url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 }

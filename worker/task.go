@@ -108,7 +108,7 @@ func (t *Task) unmoved(ctx context.Context) error {
 // push sends the verified commit by its id. It may replace an earlier revision, but never work that this clone has not seen.
 func (t *Task) push(ctx context.Context) error {
 	ref := git.BranchRef(t.Branch)
-	held, err := t.clone.RemoteRef(ctx, t.remote, ref)
+	held, err := t.clone.RemoteBranch(ctx, t.remote, t.Branch)
 	if err != nil || held == t.Commit {
 		return err
 	}

@@ -56,7 +56,7 @@ func (c Cache) Download(ctx context.Context, repo, remote, password string, dige
 	// Its logs of errors quote its environment.
 	defer os.RemoveAll(filepath.Join(dir, "lfs/logs"))
 	pointer := strings.NewReader(fmt.Sprintf("version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n", digest.Hex(), size))
-	err = empty.With("GIT_LFS_SKIP_SMUDGE=0", "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=remote.origin.url", "GIT_CONFIG_VALUE_0="+remote).Pipe(ctx, pointer, nil, "lfs", "smudge")
+	err = empty.With("GIT_LFS_SKIP_SMUDGE=0").WithConfig("remote.origin.url", remote).Pipe(ctx, pointer, nil, "lfs", "smudge")
 	if exit, ok := errors.AsType[*git.ExitError](err); ok {
 		exit.Stderr, _, _ = strings.Cut(exit.Stderr, "\n\nErrors logged")
 	}

@@ -39,24 +39,19 @@ func (r *Repo) signIn(ctx context.Context, url string) (*Repo, error) {
 		return r, nil
 	}
 	// GitHub wants this user name with an App's token. git would send the header on to wherever a redirect led.
-	return r.withConfig(
-		setting{"http.extraHeader", basicAuth("x-access-token", password)}, setting{"http.followRedirects", "false"}, setting{"credential.helper", ""},
-	), nil
+	return r.WithConfig("http.extraHeader", basicAuth("x-access-token", password)).WithConfig("http.followRedirects", "false").WithConfig("credential.helper", ""), nil
+}
+
+// WithPassword returns the repository with a password and more headers for HTTP remotes.
+func (r *Repo) WithPassword(password string, headers ...string) *Repo {
+	for _, header := range append([]string{basicAuth("assay", password)}, headers...) {
+		r = r.WithConfig("http.extraHeader", header)
+	}
+	return r
 }
 
 func basicAuth(user, password string) string {
 	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
-}
-
-type setting struct{ key, value string }
-
-// withConfig passes settings in the environment, where other users cannot read them.
-func (r *Repo) withConfig(settings ...setting) *Repo {
-	env := []string{fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(settings))}
-	for i, s := range settings {
-		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s.key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s.value))
-	}
-	return r.With(env...)
 }
 
 // ask runs a command that reads from a remote.

@@ -14,9 +14,9 @@ import (
 // caller must know that commit descends from tip: a lease also allows a rewind.
 //
 // A nil error means that the remote, asked afterwards, holds the commit. After
-// CodeRemoteUnreachable, or a cancelled context, the outcome is unknown: ask
-// BranchHolds. After CodeTipMoved, CodePushRefused, CodeBranchCheckedOut or
-// CodeBranchMissing, the commit is not on the branch.
+// CodeRemoteUnreachable, or a cancelled context, the outcome is unknown. After
+// CodeTipMoved, CodePushRefused, CodeBranchCheckedOut or CodeBranchMissing, the
+// commit is not on the branch.
 func (r *Repo) Advance(ctx context.Context, url, branch string, tip, commit proof.Commit) error {
 	ref := BranchRef(branch)
 	signedIn, err := r.signIn(ctx, url)
@@ -55,15 +55,9 @@ func TipMoved(branch string, from, to proof.Commit) error {
 	return proof.Errorf(proof.Infrastructure, proof.CodeTipMoved, "%s moved from %s to %s, so the candidate must be built again", branch, from.Short(), to.Short())
 }
 
-// BranchHolds asks the remote whether commit is its branch's tip, or an ancestor of it.
-// The bare repository need not hold the commit beforehand.
-func (r *Repo) BranchHolds(ctx context.Context, url, branch string, commit proof.Commit) (bool, error) {
-	_, held, err := r.branchHolds(ctx, url, branch, commit)
-	return held, err
-}
-
+// branchHolds asks the remote whether commit is its branch's tip, or an ancestor of it.
 func (r *Repo) branchHolds(ctx context.Context, url, branch string, commit proof.Commit) (tip proof.Commit, held bool, err error) {
-	if tip, err = r.RemoteRef(ctx, url, BranchRef(branch)); err != nil || tip == commit {
+	if tip, err = r.RemoteBranch(ctx, url, branch); err != nil || tip == commit {
 		return tip, err == nil, err
 	}
 	if tip, err = r.FetchBranch(ctx, url, branch); err != nil {
@@ -89,8 +83,11 @@ func rejection(report string) string {
 
 // connectionLost tells a broken connection from a remote that answered no, as to a read-only credential.
 func connectionLost(stderr string) bool {
-	return strings.Contains(stderr, "hung up unexpectedly") || strings.Contains(stderr, "unexpected disconnect") ||
-		strings.Contains(stderr, "unable to access") && !strings.Contains(stderr, "returned error: 4")
+	// git also says that the remote hung up when it was the upload that got the answer, such as a proxy's 413.
+	if strings.Contains(stderr, "returned error: 4") || strings.Contains(stderr, "RPC failed; HTTP 4") {
+		return false
+	}
+	return strings.Contains(stderr, "hung up unexpectedly") || strings.Contains(stderr, "unexpected disconnect") || strings.Contains(stderr, "unable to access")
 }
 
 // maxRemoteWords keeps a talkative hook out of the database and the terminal.

@@ -37,29 +37,10 @@ func CheckBranch(name string) error {
 // BranchRef is a branch's full ref.
 func BranchRef(branch string) string { return "refs/heads/" + branch }
 
-// WithPassword returns the repository with a password and more headers for
-// HTTP remotes. They travel in the environment, where other users cannot read them.
-func (r *Repo) WithPassword(password string, headers ...string) *Repo {
-	settings := []setting{{"http.extraHeader", basicAuth("assay", password)}}
-	for _, header := range headers {
-		settings = append(settings, setting{"http.extraHeader", header})
-	}
-	return r.withConfig(settings...)
-}
-
-// RemoteRef asks the remote where a ref points. It is empty if the ref is absent.
-func (r *Repo) RemoteRef(ctx context.Context, url, ref string) (proof.Commit, error) {
-	out, err := r.ask(ctx, url, "ls-remote", "--", url, ref)
-	if err != nil {
-		return "", err
-	}
-	for line := range strings.SplitSeq(out, "\n") {
-		// ls-remote also lists refs that merely end in the pattern.
-		if id, name, _ := strings.Cut(line, "\t"); name == ref {
-			return proof.Commit(id), nil
-		}
-	}
-	return "", nil
+// RemoteBranch asks the remote where a branch points. It is empty if the branch is absent.
+func (r *Repo) RemoteBranch(ctx context.Context, url, branch string) (proof.Commit, error) {
+	branches, err := r.RemoteBranches(ctx, url, BranchRef(branch))
+	return branches[branch], err
 }
 
 // DefaultBranch is main, unless the remote lacks that and its HEAD names another branch.
@@ -78,9 +59,10 @@ func (r *Repo) DefaultBranch(ctx context.Context, url string) (string, error) {
 	return branch, err
 }
 
-// RemoteBranches asks the remote where each of its branches points.
-func (r *Repo) RemoteBranches(ctx context.Context, url string) (map[string]proof.Commit, error) {
-	out, err := r.ask(ctx, url, "ls-remote", "--heads", "--", url)
+// RemoteBranches asks the remote where its branches point: all, or those whose refs end in a pattern.
+func (r *Repo) RemoteBranches(ctx context.Context, url string, patterns ...string) (map[string]proof.Commit, error) {
+	// git matches patterns itself. Only --heads keeps a forge from sending the ref of every pull request.
+	out, err := r.ask(ctx, url, append([]string{"ls-remote", "--heads", "--", url}, patterns...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -103,12 +85,15 @@ func (r *Repo) Fetch(ctx context.Context, url string, refspecs ...string) error 
 // FetchBranch brings a bare repository's copy of a branch up to date, and returns the remote's tip.
 func (r *Repo) FetchBranch(ctx context.Context, url, branch string) (proof.Commit, error) {
 	ref := BranchRef(branch)
-	tip, err := r.RemoteRef(ctx, url, ref)
+	tip, err := r.RemoteBranch(ctx, url, branch)
 	if err != nil {
 		return "", err
 	}
 	if tip == "" {
 		return "", proof.Errorf(proof.Usage, proof.CodeBranchMissing, "%s has no branch %q", Redact(url), branch)
+	}
+	if !tip.Valid() {
+		return "", proof.Errorf(proof.Usage, proof.CodeBadRemote, "the object ids of %s are not sha1, and Assay reads no others", Redact(url))
 	}
 	if err := r.fetching.Acquire(ctx, 1); err != nil {
 		return "", err
@@ -120,7 +105,12 @@ func (r *Repo) FetchBranch(ctx context.Context, url, branch string) (proof.Commi
 	if err := r.Fetch(ctx, url, "+"+ref+":"+ref); err != nil {
 		return "", err
 	}
-	return r.Resolve(ctx, ref)
+	tip, err = r.Resolve(ctx, ref)
+	if proof.HasCode(err, proof.CodeUnknownRevision) {
+		// git stores no ref from a shallow repository, and still exits with 0.
+		err = proof.Errorf(proof.Usage, proof.CodeBadRemote, "%s is a shallow clone: run `git fetch --unshallow` there", Redact(url))
+	}
+	return tip, err
 }
 
 func unreachable(url string, err error) error {

@@ -65,6 +65,34 @@ func TestFetchBranchFollowsTheRemoteBothWays(t *testing.T) {
 	wantCode(t, err, proof.CodeRemoteUnreachable)
 }
 
+func TestAPollAsksForNoPullRequestsRef(t *testing.T) {
+	t.Parallel()
+	r, trace := gittest.New(t), filepath.Join(t.TempDir(), "trace")
+	tip := r.Save("Start", nil)
+	r.Git("update-ref", "refs/pull/1/head", string(tip))
+	if found := got(newMirror(t).With("GIT_TRACE_PACKET="+trace).RemoteBranch(t.Context(), r.Dir, "main")); found != tip {
+		t.Errorf("the tip is %s, want %s", found, tip)
+	}
+	if sent := string(got(os.ReadFile(trace))); strings.Contains(sent, "refs/pull/") {
+		t.Errorf("the remote sent:\n%s", sent)
+	}
+}
+
+func TestARemoteThatCannotBeMirroredSaysWhy(t *testing.T) {
+	t.Parallel()
+	r, shallow, sha256 := gittest.New(t), t.TempDir(), t.TempDir()
+	r.Save("First", nil)
+	r.Save("Second", nil)
+	r.Git("clone", "--quiet", "--bare", "--depth=1", "file://"+r.Dir, shallow)
+	r.Git("init", "--quiet", "--object-format=sha256", "--initial-branch=main", sha256)
+	got((&git.Repo{Dir: sha256}).Run(t.Context(), "-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--allow-empty", "--no-gpg-sign", "--message=Start"))
+	for remote, cause := range map[string]string{shallow: "shallow clone", sha256: "not sha1"} {
+		if _, err := newMirror(t).FetchBranch(t.Context(), remote, "main"); !proof.HasCode(err, proof.CodeBadRemote) || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+	}
+}
+
 func TestFetchesOfOneBranchDoNotTripOverEachOther(t *testing.T) {
 	t.Parallel()
 	r, mirror := gittest.New(t), newMirror(t)
@@ -97,7 +125,7 @@ func TestAMirrorRecoversFromAKilledGit(t *testing.T) {
 	}
 }
 
-func TestOverHTTPAReaderIsRefusedAndAWriterLands(t *testing.T) {
+func TestOverHTTPAReaderAndALargePushAreRefusedAndAWriterLands(t *testing.T) {
 	t.Parallel()
 	r := gittest.New(t)
 	tip := r.Save("Start", nil)
@@ -108,19 +136,24 @@ func TestOverHTTPAReaderIsRefusedAndAWriterLands(t *testing.T) {
 		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(remote), "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=writer"},
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		if _, password, _ := request.BasicAuth(); password != "writer" && strings.Contains(request.URL.String(), "receive-pack") {
+		switch _, password, _ := request.BasicAuth(); {
+		case password == "reader" && strings.Contains(request.URL.String(), "receive-pack"):
 			http.Error(w, "this token is read-only", http.StatusForbidden)
-			return
+		case password == "limited" && strings.HasSuffix(request.URL.Path, "receive-pack"):
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		default:
+			backend.ServeHTTP(w, request)
 		}
-		backend.ServeHTTP(w, request)
 	}))
 	defer server.Close()
 	url, mirror := server.URL+"/remote.git", newMirror(t).With("no_proxy=*")
 	got(mirror.FetchBranch(t.Context(), r.Dir, "main"))
 
-	err := mirror.WithPassword("reader").Advance(t.Context(), url, "main", tip, commit)
-	if wantCode(t, err, proof.CodePushRefused); err != nil && !strings.Contains(err.Error(), "read-only") {
-		t.Errorf("got %v", err)
+	for password, words := range map[string]string{"reader": "read-only", "limited": "413"} {
+		err := mirror.WithPassword(password).Advance(t.Context(), url, "main", tip, commit)
+		if wantCode(t, err, proof.CodePushRefused); err != nil && !strings.Contains(err.Error(), words) {
+			t.Errorf("got %v", err)
+		}
 	}
 	if err := mirror.WithPassword("writer").Advance(t.Context(), url, "main", tip, commit); err != nil {
 		t.Error(err)

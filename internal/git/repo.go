@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -29,7 +30,9 @@ type Repo struct {
 	// CommonDir holds the objects and refs, which linked working trees share.
 	CommonDir string
 	env       []string
-	login     Login
+	// settings counts those that WithConfig has put in env.
+	settings int
+	login    Login
 	// patience, unless zero, is how long a remote may take to list its refs.
 	patience time.Duration
 	// detached gives each command a session of its own, which ends with it.
@@ -110,11 +113,22 @@ func (r *Repo) With(env ...string) *Repo {
 	return &with
 }
 
+// WithConfig returns the same repository with one more setting. It travels in the
+// environment, where other users cannot read it, after any that the host puts there.
+func (r *Repo) WithConfig(key, value string) *Repo {
+	n, _ := strconv.Atoi(os.Getenv("GIT_CONFIG_COUNT")) // It is usually unset.
+	n += r.settings
+	with := r.With(fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", n, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", n, value), fmt.Sprint("GIT_CONFIG_COUNT=", n+1))
+	with.settings++
+	return with
+}
+
 // inheritedState names what git exports to a hook. Left in place, it would
-// point our commands at the hook's repository or index.
+// point our commands at the hook's repository, index, history or attributes.
 var inheritedState = []string{
 	"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_NAMESPACE",
 	"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH",
+	"GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_ATTR_SOURCE",
 }
 
 // Command prepares git for a caller that needs its streams.

@@ -137,3 +137,23 @@ func TestAncestry(t *testing.T) {
 		t.Errorf("a rename changes %q", changed)
 	}
 }
+
+func TestInheritedGraftsDoNotRewriteHistory(t *testing.T) {
+	r := gittest.New(t)
+	first, second := r.Save("First", nil), r.Save("Second", nil)
+	r.Write(gittest.Files{"grafts": string(second) + "\n"})
+	t.Setenv("GIT_GRAFT_FILE", filepath.Join(r.Dir, "grafts"))
+	if !got(r.IsAncestor(t.Context(), first, second)) {
+		t.Error("the second commit has lost its parent")
+	}
+}
+
+func TestSettingsAddToThoseInTheHostsEnvironment(t *testing.T) {
+	t.Setenv("GIT_CONFIG_COUNT", "1")
+	t.Setenv("GIT_CONFIG_KEY_0", "test.order")
+	t.Setenv("GIT_CONFIG_VALUE_0", "host")
+	mirror := newMirror(t).WithConfig("test.order", "first").WithConfig("test.order", "second")
+	if values := got(mirror.Run(t.Context(), "config", "--get-all", "test.order")); values != "host\nfirst\nsecond" {
+		t.Errorf("got %q", values)
+	}
+}

@@ -94,17 +94,11 @@ func (c Cleared) Landing(at time.Time) attest.Landing {
 // reads the ref back. Pushing the same value twice lands it once.
 //
 // After CodeTipMoved, CodePushRefused or CodeBranchCheckedOut, nothing landed.
-// After any other error the outcome is unknown: keep the intent and ask Landed.
+// After any other error the outcome is unknown: keep the intent, and read the branch again.
 func Push(ctx context.Context, c Cleared) error {
 	t := c.target
 	if t.Mirror == nil {
 		return proof.Errorf(proof.Usage, proof.CodeNothingToLand, "nothing was cleared to land")
 	}
 	return t.Mirror.Advance(ctx, t.URL, t.Branch, c.landing.Previous, c.landing.Commit)
-}
-
-// Landed asks the remote whether commit is on the branch. It settles an intent
-// after a crash, and works with an empty mirror.
-func (t Target) Landed(ctx context.Context, commit proof.Commit) (bool, error) {
-	return t.Mirror.BranchHolds(ctx, t.URL, t.Branch, commit)
 }

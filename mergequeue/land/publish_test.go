@@ -147,9 +147,10 @@ func TestTheRemotesRefusalIsShownInItsOwnWords(t *testing.T) {
 	s.hook("pre-receive", "echo 'main is frozen until Monday' >&2; exit 1")
 	err := land.Push(t.Context(), must(s.check()))
 	s.wantCode(err, proof.CodePushRefused)
-	if !strings.Contains(err.Error(), "main is frozen until Monday") || must(s.target.Landed(t.Context(), s.candidate.Commit)) {
+	if !strings.Contains(err.Error(), "main is frozen until Monday") {
 		t.Errorf("got %v", err)
 	}
+	s.wantMain(s.base)
 }
 
 func TestAPushThatTheRemoteUndoesHasNotLanded(t *testing.T) {
@@ -185,27 +186,6 @@ func TestAnUnreachableRemoteSettlesNothing(t *testing.T) {
 	}
 	s.wantCode(land.Push(t.Context(), cleared), proof.CodeRemoteUnreachable)
 	s.wantRefusal(proof.CodeRemoteUnreachable)
-	_, err := s.target.Landed(t.Context(), s.candidate.Commit)
-	s.wantCode(err, proof.CodeRemoteUnreachable)
-}
-
-func TestAfterACrashTheRemoteSaysWhetherTheCommitLanded(t *testing.T) {
-	t.Parallel()
-	s := newTested(t)
-	landed := func() bool {
-		restarted := s.target
-		restarted.Mirror = must(git.OpenBare(t.Context(), t.TempDir()))
-		return must(restarted.Landed(t.Context(), s.candidate.Commit))
-	}
-	if landed() {
-		t.Error("it landed before the push")
-	}
-	if err := land.Push(t.Context(), must(s.check())); err != nil {
-		t.Fatal(err)
-	}
-	if s.pushFromOutside(s.candidate.Commit); !landed() {
-		t.Error("it did not land, though it is the parent of main")
-	}
 }
 
 func TestARemoteWithTheBranchCheckedOutSaysWhatToDo(t *testing.T) {
