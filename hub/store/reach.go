@@ -59,25 +59,27 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// CheckURL refuses a database URL as Open would, without connecting.
-func CheckURL(url string) error {
-	_, err := parseURL(url)
-	return err
+// Database is what a backup or a restore must know of one.
+type Database struct {
+	// Major is the server's major version.
+	Major int
+	// Used says that a hub has started on it.
+	Used bool
 }
 
-// Used reports whether a hub has ever started on a database.
-func Used(ctx context.Context, url string) (used bool, _ error) {
+// Describe looks at a database, and changes nothing.
+func Describe(ctx context.Context, url string) (d Database, _ error) {
 	config, err := parseURL(url)
 	if err != nil {
-		return false, err
+		return d, err
 	}
 	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
 	if err != nil {
-		return false, proof.Errorf(proof.Infrastructure, proof.CodeDatabaseUnreachable, "cannot reach PostgreSQL: %w", err)
+		return d, proof.Errorf(proof.Infrastructure, proof.CodeDatabaseUnreachable, "cannot reach PostgreSQL: %w", err)
 	}
 	defer conn.Close(ctx)
-	err = conn.QueryRow(ctx, `SELECT to_regclass('goose_db_version') IS NOT NULL`).Scan(&used)
-	return used, err
+	err = conn.QueryRow(ctx, `SELECT current_setting('server_version_num')::integer / 10000, to_regclass('goose_db_version') IS NOT NULL`).Scan(&d.Major, &d.Used)
+	return d, err
 }
 
 // lines are the pool's network connections.

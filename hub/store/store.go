@@ -57,10 +57,14 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	config.ConnConfig.RuntimeParams["jit"] = "off"
 	// A connection keeps its plans, and one made while a table was small would go on reading all of it.
 	config.ConnConfig.RuntimeParams["enable_seqscan"] = "off"
-	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+	// A transaction that waited for a lock must see what its holder wrote.
+	config.ConnConfig.RuntimeParams["default_transaction_isolation"] = "read committed"
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		codec := &pgtype.JSONBCodec{Marshal: marshalWithoutNUL, Unmarshal: json.Unmarshal}
 		conn.TypeMap().RegisterType(&pgtype.Type{Name: "jsonb", OID: pgtype.JSONBOID, Codec: codec})
-		return nil
+		// An acknowledged submission, and an intent to push, must survive a crash. Any stronger setting stays.
+		_, err := conn.Exec(ctx, `SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`)
+		return err
 	}
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {

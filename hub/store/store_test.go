@@ -36,6 +36,16 @@ func TestOnPostgreSQL(t *testing.T) {
 	admin.must(err)
 	t.Cleanup(server.Stop)
 	admin.open(server.URL())
+	t.Run("a server's weaker defaults do not apply", func(t *testing.T) {
+		admin.must(admin.exec(t.Context(), `CREATE DATABASE tuned`))
+		admin.must(admin.exec(t.Context(), `ALTER DATABASE tuned SET synchronous_commit = off; ALTER DATABASE tuned SET default_transaction_isolation = 'repeatable read'`))
+		f := fixture{T: t}
+		f.open(strings.Replace(server.URL(), "/postgres?", "/tuned?", 1))
+		settings, err := first(column[string](t.Context(), f.Queries, `SELECT current_setting('synchronous_commit') || ', ' || current_setting('transaction_isolation')`))
+		if f.must(err); settings != "on, read committed" {
+			t.Errorf("got %s", settings)
+		}
+	})
 	for i, test := range []struct {
 		name  string
 		story func(fixture)

@@ -66,7 +66,11 @@ func (h Holdings) Backup(ctx context.Context, to string) error {
 	defer os.RemoveAll(staging)
 	h.Database = cmp.Or(h.Database, postgres.RunningURL(h.cluster()))
 	err = h.withDatabase(ctx, func(database string) error {
-		return postgres.Dump(ctx, h.cluster(), database, filepath.Join(staging, dumpFile))
+		found, err := store.Describe(ctx, database)
+		if err != nil {
+			return err
+		}
+		return postgres.Dump(ctx, found.Major, database, filepath.Join(staging, dumpFile))
 	})
 	if err = cmp.Or(err, renameio.WriteFile(filepath.Join(staging, HubKeyFile), key, 0o600), markFormat(staging)); err != nil {
 		return err
@@ -88,9 +92,11 @@ func (h Holdings) Restore(ctx context.Context, from string) error {
 		return proof.Errorf(proof.Usage, proof.CodeRestoreRefused, "%s holds another key: restore to a new --data folder", h.keyFile())
 	}
 	return h.withDatabase(ctx, func(database string) error {
-		if used, err := store.Used(ctx, database); err != nil {
+		found, err := store.Describe(ctx, database)
+		if err != nil {
 			return err
-		} else if used {
+		}
+		if found.Used {
 			return proof.Errorf(proof.Usage, proof.CodeRestoreRefused, "the database is not empty: restore to a new one")
 		}
 		if err := os.MkdirAll(filepath.Dir(h.keyFile()), 0o700); err != nil {
@@ -99,16 +105,13 @@ func (h Holdings) Restore(ctx context.Context, from string) error {
 		if err := renameio.WriteFile(h.keyFile(), key, 0o600); err != nil {
 			return err
 		}
-		return postgres.Load(ctx, h.cluster(), database, filepath.Join(from, dumpFile))
+		return postgres.Load(ctx, found.Major, database, filepath.Join(from, dumpFile))
 	})
 }
 
 // withDatabase starts the data folder's own database for the while, if no other is named.
 func (h Holdings) withDatabase(ctx context.Context, use func(database string) error) error {
 	if h.Database != "" {
-		if err := store.CheckURL(h.Database); err != nil {
-			return err
-		}
 		return use(h.Database)
 	}
 	data, err := claim(h.Data)

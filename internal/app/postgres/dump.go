@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"net/url"
@@ -30,21 +31,22 @@ func RunningURL(dir string) string {
 	return s.URL()
 }
 
-// Dump writes one moment of a database, which may be in use, to a file. The
-// programs are those of the cluster in dir, if there is one.
-func Dump(ctx context.Context, dir, database, file string) error {
-	return runClient(ctx, dir, database, "pg_dump", "--format=custom", "--file", file)
+// Dump writes one moment of a database, which may be in use, to a file. major is its server's version.
+func Dump(ctx context.Context, major int, database, file string) error {
+	return runClient(ctx, major, database, "pg_dump", "--format=custom", "--file", file)
 }
 
 // Load fills an empty database from a dump, wholly or not at all.
-func Load(ctx context.Context, dir, database, file string) error {
-	return runClient(ctx, dir, database, "pg_restore", "--single-transaction", "--no-owner", "--no-privileges", "--", file)
+func Load(ctx context.Context, major int, database, file string) error {
+	return runClient(ctx, major, database, "pg_restore", "--single-transaction", "--no-owner", "--no-privileges", "--", file)
 }
 
-func runClient(ctx context.Context, dir, database, program string, args ...string) error {
-	bin, err := findPrograms((&Server{dir: dir}).data())
-	if err != nil {
-		return err
+func runClient(ctx context.Context, major int, database, program string, args ...string) error {
+	// The server's own version is best: pg_restore 17 sends a setting that older servers refuse.
+	bin := cmp.Or(folderOf(program, major), folderOf(program, 0))
+	if bin == "" {
+		return proof.Errorf(proof.Infrastructure, proof.CodePostgresMissing,
+			"%s is not installed: install PostgreSQL's client (`apt-get install postgresql-client-%d`), or set %s to its folder", program, major, BinEnv)
 	}
 	address, err := url.Parse(database)
 	if err != nil || address.Scheme != "postgres" && address.Scheme != "postgresql" {

@@ -22,33 +22,42 @@ var versionedFolders = []string{"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin",
 // Programs is the folder whose PostgreSQL a new cluster would get.
 func Programs() (string, error) { return findPrograms(os.DevNull) }
 
-// findPrograms prefers the major version that made the cluster, then the newest.
+// findPrograms finds the major version that made the cluster or, for a new one, the newest.
 func findPrograms(data string) (string, error) {
-	if bin := os.Getenv(BinEnv); bin != "" {
-		return bin, nil
-	}
 	wanted := madeBy(data)
-	var found []string
-	for _, pattern := range versionedFolders {
-		programs, _ := filepath.Glob(filepath.Join(pattern, "initdb")) // The patterns are well formed.
-		found = append(found, programs...)
-	}
-	slices.SortFunc(found, func(a, b string) int { return majorOf(b) - majorOf(a) })
-	if i := slices.IndexFunc(found, func(program string) bool { return wanted == 0 || majorOf(program) == wanted }); i >= 0 {
-		return filepath.Dir(found[i]), nil
-	}
-	program, err := exec.LookPath("initdb")
-	if err == nil {
-		program, err = filepath.EvalSymlinks(program)
-	}
-	switch {
-	case err == nil:
-		return filepath.Dir(program), nil
+	switch bin := folderOf("initdb", wanted); {
+	case bin != "":
+		return bin, nil
 	case wanted != 0:
 		return "", otherVersion(data, wanted, "which is not installed")
 	}
 	return "", proof.Errorf(proof.Infrastructure, proof.CodePostgresMissing,
 		"PostgreSQL is not installed: install it (`apt-get install postgresql`), or set %s to the folder that holds initdb", BinEnv)
+}
+
+// folderOf finds a program of one major version, or with 0 the newest. Failing that it takes the PATH's, or is empty.
+func folderOf(program string, major int) string {
+	if bin := os.Getenv(BinEnv); bin != "" {
+		return bin
+	}
+	var found []string
+	for _, pattern := range versionedFolders {
+		programs, _ := filepath.Glob(filepath.Join(pattern, program)) // The patterns are well formed.
+		found = append(found, programs...)
+	}
+	slices.SortFunc(found, func(a, b string) int { return majorOf(b) - majorOf(a) })
+	if i := slices.IndexFunc(found, func(path string) bool { return major == 0 || majorOf(path) == major }); i >= 0 {
+		return filepath.Dir(found[i])
+	}
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return ""
+	}
+	// The others are beside a link's target, unless that is one wrapper for all, as Debian's is.
+	if target, err := filepath.EvalSymlinks(path); err == nil && filepath.Base(target) == program {
+		path = target
+	}
+	return filepath.Dir(path)
 }
 
 // madeBy is the major version that made a cluster, or 0 if there is no cluster yet.
