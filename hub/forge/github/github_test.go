@@ -137,10 +137,16 @@ func TestInspectSaysWhatToChange(t *testing.T) {
 				s.Rules, s.Bypass = `[{"type": "update", "ruleset_id": 1}]`, "pull_requests_only"
 			}, blocks: true, says: `bypass list of the ruleset "trunk"`,
 		},
-		"its own merge queue": {settings: func(s *fake.Settings) { s.Rules = `[{"type": "merge_queue", "ruleset_id": 1}]` }, blocks: true, says: "own merge queue"},
-		"classic reviews":     {settings: func(s *fake.Settings) { s.Classic = "{" + fmt.Sprintf(reviews, "other") + "}" }, blocks: true, says: "bypass required pull requests"},
-		"classic, in order":   {settings: func(s *fake.Settings) { s.Classic = "{" + fmt.Sprintf(reviews, "assay") + "}" }},
-		"classic checks":      {settings: func(s *fake.Settings) { s.Classic = `{"required_status_checks": {"contexts": ["ci"]}}` }, blocks: true, says: "move the required checks"},
+		"its own merge queue":  {settings: func(s *fake.Settings) { s.Rules = `[{"type": "merge_queue", "ruleset_id": 1}]` }, blocks: true, says: "own merge queue"},
+		"classic reviews":      {settings: func(s *fake.Settings) { s.Classic = "{" + fmt.Sprintf(reviews, "other") + "}" }, blocks: true, says: "bypass required pull requests"},
+		"classic, in order":    {settings: func(s *fake.Settings) { s.Classic = "{" + fmt.Sprintf(reviews, "assay") + "}" }},
+		"classic checks":       {settings: func(s *fake.Settings) { s.Classic = `{"required_status_checks": {"contexts": ["ci"]}}` }, blocks: true, says: "move the required checks"},
+		"a fine-grained token": {token: true, settings: func(s *fake.Settings) { s.FineGrained = true }, says: "fine-grained"},
+		"a fine-grained token under required checks": {
+			token: true, settings: func(s *fake.Settings) {
+				s.FineGrained, s.Classic = true, `{"required_status_checks": {"contexts": ["ci"]}}`
+			}, blocks: true, says: "cannot read check runs",
+		},
 		"an exempt administrator": {
 			token: true, settings: func(s *fake.Settings) {
 				s.Classic = `{"required_status_checks": {"contexts": ["ci"]}, "restrictions": {}}`

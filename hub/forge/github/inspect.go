@@ -45,7 +45,18 @@ func (g *github) Inspect(ctx context.Context, branch string) ([]wire.Finding, er
 		return nil, err
 	}
 	bypasses, err := g.inspectBypasses(ctx, self, r)
-	return slices.Concat(findings, bypasses, inspectRules(self, branch, r, repo.GetPermissions().GetAdmin())), err
+	return slices.Concat(findings, bypasses, g.inspectCheckRuns(ctx, branch, r), inspectRules(self, branch, r, repo.GetPermissions().GetAdmin())), err
+}
+
+// inspectCheckRuns tries a read, since no permission lets a fine-grained token see a private repository's check runs.
+func (g *github) inspectCheckRuns(ctx context.Context, branch string, r rules) []wire.Finding {
+	if !r.wantsOtherChecks() {
+		return nil
+	}
+	if _, _, err := g.api.Checks.ListCheckRunsForRef(ctx, g.owner, g.name, branch, nil); forge.Refused(err, http.StatusForbidden) {
+		return blocked("%s has required checks, and the credential cannot read check runs: use an App or a classic token", branch)
+	}
+	return nil
 }
 
 func blocked(format string, args ...any) []wire.Finding {

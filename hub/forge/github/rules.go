@@ -123,6 +123,11 @@ func (r *rules) addRulesets(sets sdk.BranchRules) {
 	r.cannotEvaluate(len(sets.CodeScanning) > 0, "code scanning results")
 }
 
+// wantsOtherChecks reports whether any check is required beside Assay's own status.
+func (r *rules) wantsOtherChecks() bool {
+	return slices.ContainsFunc(r.checks, func(c requiredCheck) bool { return c.name != forge.StatusContext })
+}
+
 func (r *rules) cannotEvaluate(present bool, what string) {
 	if present && !slices.Contains(r.opaque, what) {
 		r.opaque = append(r.opaque, what)

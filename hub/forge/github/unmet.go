@@ -85,7 +85,7 @@ func (j judge) unmetReviews(ctx context.Context, pull forge.Pull) (string, error
 
 // unmetChecks wants both to pass where a status and a check run share a name, as GitHub does.
 func (j judge) unmetChecks(ctx context.Context, pull forge.Pull) (string, error) {
-	if !slices.ContainsFunc(j.rules.checks, func(c requiredCheck) bool { return c.name != forge.StatusContext }) {
+	if !j.rules.wantsOtherChecks() {
 		return "", nil
 	}
 	statuses, err := collect(j.api.Repositories.ListStatusesIter(ctx, j.owner, j.name, string(pull.Head), new(fullPages())))

@@ -201,6 +201,10 @@ func (s *Server) listStatuses(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) listRuns(w http.ResponseWriter, r *http.Request) {
+	if bearer(r) == Token && s.settings.FineGrained {
+		refuse(w, http.StatusForbidden, "Resource not accessible by personal access token")
+		return
+	}
 	runs := newestFirst(s.runs, func(run checkRun) bool { return run.Commit == r.PathValue("sha") })
 	reply(w, http.StatusOK, struct {
 		Total int        `json:"total_count"`

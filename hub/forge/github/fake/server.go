@@ -53,6 +53,8 @@ type Settings struct {
 	// Permissions are the App's, and TokenLifetime that of its tokens.
 	Permissions   map[string]string
 	TokenLifetime time.Duration
+	// FineGrained makes Token one that has no scopes, and cannot read check runs.
+	FineGrained bool
 	// PageSize caps every page.
 	PageSize int
 	// Fault, if set, answers every API request.
@@ -212,7 +214,7 @@ func (s *Server) answer(w http.ResponseWriter, r *http.Request, next http.Handle
 	recorded := httptest.NewRecorder()
 	next.ServeHTTP(recorded, r)
 	maps.Copy(w.Header(), recorded.Header())
-	if bearer(r) == Token {
+	if bearer(r) == Token && !s.settings.FineGrained {
 		w.Header().Set("X-OAuth-Scopes", "repo, workflow")
 	}
 	if r.Method == http.MethodGet && recorded.Code == http.StatusOK {
