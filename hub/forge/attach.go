@@ -16,28 +16,21 @@ import (
 // Opener makes a connection's Forge. It does no I/O.
 type Opener func(hub.Connection) (Forge, error)
 
-// Config is what Attach needs beside the hub.
-type Config struct {
-	Openers map[wire.ForgeKind]Opener
-	// CheckCleartext refuses a host that may not be reached without TLS.
-	CheckCleartext func(host string) error
-}
-
 // mostForges is how many connections keep their tokens and caches at once.
 const mostForges = 4096
 
 type service struct {
-	Config
-	hub *hub.Hub
+	hub     *hub.Hub
+	openers map[wire.ForgeKind]Opener
 
 	mu     sync.Mutex
 	forges *lru.Cache[proof.Digest, Forge]
 }
 
 // Attach lets a hub's repositories be connected to forges.
-func Attach(h *hub.Hub, config Config) {
+func Attach(h *hub.Hub, openers map[wire.ForgeKind]Opener) {
 	forges, _ := lru.New[proof.Digest, Forge](mostForges) // It refuses only a size below 1.
-	s := &service{Config: config, hub: h, forges: forges}
+	s := &service{hub: h, openers: openers, forges: forges}
 	h.UseForges(hub.Forges{Inspect: s.inspect, Password: s.password, LastLook: s.lastLook, Approvals: s.approvals, Follow: s.follow})
 }
 
@@ -51,7 +44,7 @@ func (s *service) open(c hub.Connection) (Forge, error) {
 	if err := s.check(c); err != nil {
 		return nil, err
 	}
-	forge, err := s.Openers[c.Kind](c)
+	forge, err := s.openers[c.Kind](c)
 	if err == nil {
 		s.forges.Add(key, forge)
 	}
@@ -59,7 +52,7 @@ func (s *service) open(c hub.Connection) (Forge, error) {
 }
 
 func (s *service) check(c hub.Connection) error {
-	if s.Openers[c.Kind] == nil {
+	if s.openers[c.Kind] == nil {
 		return proof.Errorf(proof.Usage, proof.CodeBadUsage, "%q is not a forge that Assay knows", c.Kind)
 	}
 	if strings.ContainsFunc(c.Credential.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
@@ -68,7 +61,7 @@ func (s *service) check(c hub.Connection) error {
 	for _, address := range []string{c.URL, cmp.Or(c.API, c.URL)} {
 		parsed, err := parseWebURL(address)
 		if err == nil && parsed.Scheme == "http" {
-			err = s.CheckCleartext(parsed.Host)
+			err = wire.CheckCleartext(parsed.Host)
 		}
 		if err != nil {
 			return err

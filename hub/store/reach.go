@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/assay/assay/internal/client"
 	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/internal/wire"
 )
 
 // A query may rightly be slow, so it has no deadline. Instead the listening
@@ -52,7 +52,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		if network, _ := pgconn.NetworkAddress(way.Host, way.Port); network == "unix" || way.TLSConfig != nil {
 			continue
 		}
-		if err := client.CheckCleartext(way.Host); err != nil {
+		if err := wire.CheckCleartext(way.Host); err != nil {
 			return nil, proof.Errorf(proof.Usage, proof.CodeCleartext, "%w\nAdd sslmode=verify-full to the database URL", err)
 		}
 	}

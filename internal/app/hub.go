@@ -22,9 +22,13 @@ import (
 
 	"github.com/assay/assay/hub"
 	"github.com/assay/assay/hub/api"
+	"github.com/assay/assay/hub/forge"
+	"github.com/assay/assay/hub/forge/gitea"
+	"github.com/assay/assay/hub/forge/github"
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/client"
 	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/internal/wire"
 )
 
 // The files of a hub's data folder that its operator uses.
@@ -113,7 +117,7 @@ func (o Serving) open(keyFile string) (_ *site, err error) {
 	if s.certificate, err = loadCertificate(o.TLSCert, o.TLSKey, o.Log); err != nil {
 		return nil, err
 	}
-	if err := client.CheckCleartext(o.Listen); err != nil && s.certificate == nil {
+	if err := wire.CheckCleartext(o.Listen); err != nil && s.certificate == nil {
 		return nil, fmt.Errorf("%w\nGive the hub --tls-cert and --tls-key", err)
 	}
 	if public, err := url.Parse(o.PublicURL); o.PublicURL != "" && (err != nil || public.Host == "" || public.User != nil || public.Scheme != "http" && public.Scheme != "https") {
@@ -221,6 +225,6 @@ func (s *site) newHub(ctx context.Context, db *store.Store, conn *nats.Conn, wor
 	if err != nil {
 		return nil, admin, err
 	}
-	attachForges(h)
+	forge.Attach(h, map[wire.ForgeKind]forge.Opener{wire.GitHub: github.NewOpener(), wire.Gitea: gitea.Open})
 	return h, admin, h.EnsureAdmin(ctx, token)
 }

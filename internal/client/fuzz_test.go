@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/assay/assay/internal/wire"
 )
 
 func FuzzHubs(f *testing.F) {
@@ -15,7 +17,7 @@ func FuzzHubs(f *testing.F) {
 			return
 		}
 		for _, hub := range hubs {
-			if parsed, err := url.Parse(hub); err != nil || parsed.Scheme != "https" && CheckCleartext(parsed.Host) != nil {
+			if parsed, err := url.Parse(hub); err != nil || parsed.Scheme != "https" && wire.CheckCleartext(parsed.Host) != nil {
 				t.Fatalf("a token would go to %q: %v", hub, err)
 			}
 		}

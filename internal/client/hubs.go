@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/internal/wire"
 )
 
 // A call may rightly take an hour, so it has no deadline. Instead its hub must
@@ -32,7 +33,7 @@ func parseHubs(list string) (hubs []string, _ error) {
 		if err != nil || parsed.Host == "" || parsed.User != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
 			return nil, proof.Errorf(proof.Usage, proof.CodeBadUsage, "the hub's address must look like https://host:port, with commas between several")
 		}
-		if err := CheckCleartext(parsed.Host); err != nil && parsed.Scheme == "http" {
+		if err := wire.CheckCleartext(parsed.Host); err != nil && parsed.Scheme == "http" {
 			return nil, err
 		}
 		hubs = append(hubs, strings.TrimRight(parsed.String(), "/"))

@@ -12,21 +12,8 @@ import (
 	"github.com/assay/assay/internal/wire"
 )
 
-const (
-	// InsecureEnv lets credentials cross a network without TLS, if it is set to 1.
-	InsecureEnv = "ASSAY_INSECURE"
-	// AuthorityEnv names a PEM file of the certificate authorities to trust for hubs and NATS, in place of the system's.
-	AuthorityEnv = "ASSAY_CA"
-)
-
-// CheckCleartext refuses to use an address without TLS, unless it is this machine's or the user insists.
-func CheckCleartext(address string) error {
-	if wire.Loopback(address) || os.Getenv(InsecureEnv) == "1" {
-		return nil
-	}
-	return proof.Errorf(proof.Usage, proof.CodeCleartext,
-		"credentials would cross the network in clear at %s: use TLS, or set %s=1 on a network that you trust", address, InsecureEnv)
-}
+// AuthorityEnv names a PEM file of the certificate authorities to trust for hubs and NATS, in place of the system's.
+const AuthorityEnv = "ASSAY_CA"
 
 // Trust says whose certificates are believed. The zero value believes the system's authorities.
 type Trust struct {
@@ -83,7 +70,7 @@ func ParseNATS(servers string) (addresses []*url.URL, encrypted bool, _ error) {
 func JoinNATS(addresses []*url.URL, encrypted bool) (string, error) {
 	servers := make([]string, len(addresses))
 	for i, address := range addresses {
-		if err := CheckCleartext(address.Host); err != nil && !encrypted {
+		if err := wire.CheckCleartext(address.Host); err != nil && !encrypted {
 			return "", err
 		}
 		servers[i] = address.String()

@@ -1,11 +1,6 @@
 package wire
 
-import (
-	"net"
-	"net/netip"
-
-	"github.com/assay/assay/internal/proof"
-)
+import "github.com/assay/assay/internal/proof"
 
 // Where the hub serves its API and its git mirrors.
 const (
@@ -48,14 +43,4 @@ type Paging struct {
 type Page[T any] struct {
 	Items []T   `json:"items"`
 	Next  int64 `json:"next,omitempty" doc:"Absent on the last page."`
-}
-
-// Loopback reports whether a host, with or without a port, is this machine.
-// Anywhere else a credential needs TLS.
-func Loopback(address string) bool {
-	if host, _, err := net.SplitHostPort(address); err == nil {
-		address = host
-	}
-	ip, err := netip.ParseAddr(address)
-	return address == "localhost" || err == nil && ip.IsLoopback()
 }
