@@ -1,12 +1,9 @@
 package hub
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/proof"
@@ -21,9 +18,6 @@ type Caller struct {
 }
 
 var ranks = []wire.Access{wire.Read, wire.Submit, wire.Operate, wire.Admin}
-
-// NewSecret makes a credential. Its prefix lets scanners find one that leaks.
-func NewSecret() string { return "assay_" + rand.Text() }
 
 // Authenticate checks a token.
 func (h *Hub) Authenticate(ctx context.Context, secret string) (Caller, error) {
@@ -85,59 +79,16 @@ func inScope(scope []string, repo string) bool {
 	return len(scope) == 0 || slices.Contains(scope, repo)
 }
 
-// EnsureAdmin makes a secret the token of "admin", unless it was revoked. It is how a hub gets its first.
-func (h *Hub) EnsureAdmin(ctx context.Context, secret string) error {
-	return h.store.Update(ctx, func(tx *store.Tx) error {
-		_, err := tx.AddToken(ctx, secret, wire.Token{Name: "admin", Role: wire.Admin})
-		return err
-	})
-}
-
-// CreateToken makes a credential for a person or an agent.
-func (h *Hub) CreateToken(ctx context.Context, caller Caller, request wire.NewToken) (wire.Secret, error) {
-	if err := caller.governs(wire.Admin); err != nil {
-		return wire.Secret{}, err
-	}
-	lifetime := cmp.Or(time.Duration(request.Seconds)*time.Second, wire.DefaultTokenLifetime)
-	secret := wire.Secret{Token: NewSecret(), ExpiresAt: time.Now().Add(lifetime)}
-	err := h.store.Update(ctx, func(tx *store.Tx) (err error) {
-		secret.ID, err = tx.AddToken(ctx, secret.Token, wire.Token{Name: request.Name, Role: request.Role, Repos: request.Repos, ExpiresAt: &secret.ExpiresAt})
-		tx.Record(caller.did(wire.EventTokenCreated, "", "token %d for %s, with the %s role", secret.ID, request.Name, request.Role))
-		return err
-	})
-	return secret, err
-}
-
-// Tokens lists people's credentials.
-func (h *Hub) Tokens(ctx context.Context, caller Caller, paging wire.Paging) (wire.Page[wire.Token], error) {
-	if err := caller.governs(wire.Admin); err != nil {
-		return wire.Page[wire.Token]{}, err
-	}
-	return h.store.Tokens(ctx, paging)
-}
-
-// RevokeToken ends a credential at once.
-func (h *Hub) RevokeToken(ctx context.Context, caller Caller, id int64) (token wire.Token, _ error) {
-	if err := caller.governs(wire.Admin); err != nil {
-		return token, err
-	}
-	err := h.store.Update(ctx, func(tx *store.Tx) (err error) {
-		token, err = tx.RevokeToken(ctx, id)
-		tx.Record(caller.did(wire.EventTokenRevoked, "", "token %d of %s", id, token.Name))
-		return err
-	})
-	return token, orNotFound(err, "there is no token %d", id)
-}
-
 // did is the record of something that the caller did.
 func (c Caller) did(kind wire.EventKind, repo, format string, args ...any) wire.Event {
 	return wire.Event{Kind: kind, Repo: repo, Actor: c.token.Name, Reason: proof.Reasonf("", format, args...)}
 }
 
-// orNotFound words the store's ErrNotFound for a user.
-func orNotFound(err error, format string, args ...any) error {
+// stillValid ends a stream, a wait or an upload with its token.
+func (h *Hub) stillValid(ctx context.Context, caller Caller) error {
+	_, err := h.store.LiveToken(ctx, caller.token.ID)
 	if errors.Is(err, store.ErrNotFound) {
-		return proof.Errorf(proof.Usage, proof.CodeNotFound, format, args...)
+		return proof.Errorf(proof.Usage, proof.CodeUnauthenticated, "the token has expired or was revoked")
 	}
 	return err
 }

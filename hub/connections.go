@@ -145,9 +145,9 @@ func (h *Hub) Disconnect(ctx context.Context, caller Caller, repo string) (wire.
 // maxWebhookBytes is GitHub's own cap on a payload.
 const maxWebhookBytes = 25 << 20
 
-// Hint has the leader read a repository's forge soon, if the body is signed
+// Nudge has the leader read a repository's forge soon, if the body is signed
 // as "sha256=HEX". Nothing in the body is believed, or even parsed.
-func (h *Hub) Hint(ctx context.Context, repo, signature string, body io.Reader) error {
+func (h *Hub) Nudge(ctx context.Context, repo, signature string, body io.Reader) error {
 	refusal := proof.Errorf(proof.Usage, proof.CodeUnauthenticated, "the webhook is not signed with this repository's secret")
 	if signature == "" {
 		return refusal

@@ -67,7 +67,7 @@ func (t *term) startFollower(ctx context.Context, connection Connection) (stop f
 	ctx, cancel := context.WithCancel(ctx)
 	liaison := &Liaison{
 		Connection: connection, Log: t.log.With("repo", connection.Repo), term: t,
-		Hinted: t.store.Watch(ctx, store.ForgeChanged(connection.Repo)), Moved: t.store.Watch(ctx, store.EventAppended),
+		Nudged: t.store.Watch(ctx, store.ForgeChanged(connection.Repo)), Moved: t.store.Watch(ctx, store.EventAppended),
 	}
 	done := make(chan struct{})
 	t.services.Go(func() {

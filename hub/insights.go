@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/internal/proof"
@@ -45,21 +44,6 @@ func (h *Hub) Timeline(ctx context.Context, caller Caller, repo, name string) (w
 		timeline.Candidates[i].Jobs = ofCandidate[c.ID]
 	}
 	return timeline, err
-}
-
-// ChangesByID loads those of the changes that the caller can see.
-func (h *Hub) ChangesByID(ctx context.Context, caller Caller, ids []proof.ChangeID) ([]wire.Change, error) {
-	changes, err := h.store.ChangesByID(ctx, ids)
-	return views(slices.DeleteFunc(changes, func(c store.Change) bool { return caller.may(wire.Read, c.Repo) != nil })), err
-}
-
-// Plan loads one of a repository's plans.
-func (h *Hub) Plan(ctx context.Context, caller Caller, repo string, digest proof.Digest) (proof.Plan, error) {
-	if err := caller.may(wire.Read, repo); err != nil {
-		return proof.Plan{}, err
-	}
-	plan, err := h.plan(ctx, repo, digest)
-	return plan, orNotFound(err, "the plan has expired")
 }
 
 // Backlog counts a branch's open changes in one state.
@@ -105,16 +89,18 @@ func (h *Hub) Vitals(ctx context.Context, caller Caller) (v Vitals, _ error) {
 	return v, cmp.Or(errs[:]...)
 }
 
-// Allowed says which operations on a change are worth offering. Each checks its caller again.
-type Allowed struct{ Approve, Cancel, Retry bool }
+// UnitHistory lists each unit's runs, failures, flakes, escapes and usual time.
+func (h *Hub) UnitHistory(ctx context.Context, caller Caller, repo string) ([]wire.UnitHistory, error) {
+	if _, err := h.branchFor(ctx, caller, wire.Read, repo, ""); err != nil {
+		return nil, err
+	}
+	return h.store.UnitHistory(ctx, repo)
+}
 
-// Allowed says what the caller could do to a change now.
-func (h *Hub) Allowed(ctx context.Context, caller Caller, id proof.ChangeID) (Allowed, error) {
-	change, err := h.changeFor(ctx, caller, wire.Read, id)
-	owns := caller.mayWithdraw(change) == nil
-	return Allowed{
-		Approve: caller.Can(wire.Operate) && change.State == wire.AwaitingApproval && (change.Review.Guard != "" || change.Author != caller.token.Name),
-		Cancel:  owns && !change.State.Final() && change.State != wire.Landing,
-		Retry:   owns && change.State.Final() && !change.Succeeded(),
-	}, err
+// Flakes lists the tests that failed and then passed on the same commit.
+func (h *Hub) Flakes(ctx context.Context, caller Caller, repo string) ([]wire.Flake, error) {
+	if _, err := h.branchFor(ctx, caller, wire.Read, repo, ""); err != nil {
+		return nil, err
+	}
+	return h.store.Flakes(ctx, repo)
 }

@@ -148,18 +148,22 @@ func (h *Hub) Queue(ctx context.Context, caller Caller, repo, name string) (wire
 	return queue, err
 }
 
-// UnitHistory lists each unit's runs, failures, flakes, escapes and usual time.
-func (h *Hub) UnitHistory(ctx context.Context, caller Caller, repo string) ([]wire.UnitHistory, error) {
-	if _, err := h.branchFor(ctx, caller, wire.Read, repo, ""); err != nil {
-		return nil, err
-	}
-	return h.store.UnitHistory(ctx, repo)
+// ChangesByID loads those of the changes that the caller can see.
+func (h *Hub) ChangesByID(ctx context.Context, caller Caller, ids []proof.ChangeID) ([]wire.Change, error) {
+	changes, err := h.store.ChangesByID(ctx, ids)
+	return views(slices.DeleteFunc(changes, func(c store.Change) bool { return caller.may(wire.Read, c.Repo) != nil })), err
 }
 
-// Flakes lists the tests that failed and then passed on the same commit.
-func (h *Hub) Flakes(ctx context.Context, caller Caller, repo string) ([]wire.Flake, error) {
-	if _, err := h.branchFor(ctx, caller, wire.Read, repo, ""); err != nil {
-		return nil, err
+// Plan loads one of a repository's plans.
+func (h *Hub) Plan(ctx context.Context, caller Caller, repo string, digest proof.Digest) (proof.Plan, error) {
+	if err := caller.may(wire.Read, repo); err != nil {
+		return proof.Plan{}, err
 	}
-	return h.store.Flakes(ctx, repo)
+	plan, err := h.plan(ctx, repo, digest)
+	return plan, orNotFound(err, "the plan has expired")
+}
+
+// ChangeURL is the address of a change's page.
+func (h *Hub) ChangeURL(id proof.ChangeID) string {
+	return h.config.PublicURL + "/changes/" + id.String()
 }

@@ -95,3 +95,19 @@ func askForMap(ctx context.Context, tx *store.Tx, row store.Branch, tip proof.Co
 	_, err = tx.AddJob(ctx, job)
 	return err
 }
+
+// provenTip loads the landing that made a commit the tip. It returns ErrNotFound if there is none, or its key is revoked.
+func (b *branch) provenTip(ctx context.Context, tip proof.Commit) (landing attest.Verified[attest.Landing], _ error) {
+	record, err := b.store.LandingOf(ctx, b.id, tip)
+	if err != nil {
+		return landing, err
+	}
+	if landing, err = b.landing(ctx, b.repo, record.Document); err != nil {
+		return landing, err
+	}
+	key, err := b.store.Key(ctx, landing.Key())
+	if err == nil && key.RevokedAt != nil {
+		err = store.ErrNotFound
+	}
+	return landing, err
+}

@@ -10,16 +10,11 @@ import (
 	"github.com/assay/assay/internal/wire"
 )
 
-// ChangeURL is the address of a change's page.
-func (h *Hub) ChangeURL(id proof.ChangeID) string {
-	return h.config.PublicURL + "/changes/" + id.String()
-}
-
 // Liaison is what the leader lets a forge's adapter do for one repository. Each write holds the leader's epoch.
 type Liaison struct {
 	Connection
-	// Hinted fires when the forge says that it has news, and Moved when a change may have.
-	Hinted, Moved <-chan struct{}
+	// Nudged fires when the forge says that it has news, and Moved when a change may have.
+	Nudged, Moved <-chan struct{}
 	Log           *slog.Logger
 	term          *term
 }
@@ -112,7 +107,7 @@ func (l *Liaison) ShowProblem(ctx context.Context, problem proof.Reason) error {
 	return l.term.write(ctx, func(tx *store.Tx) error { return tx.SetConnectionProblem(ctx, l.Repo, problem) })
 }
 
-// Records loads what Remember stored.
-func (h *Hub) Records(ctx context.Context, repo string) ([][]byte, error) {
+// PullRecords loads what Remember stored.
+func (h *Hub) PullRecords(ctx context.Context, repo string) ([][]byte, error) {
 	return h.store.PullRecords(ctx, repo)
 }

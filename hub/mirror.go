@@ -108,3 +108,12 @@ func (h *Hub) tidyMirrors(ctx context.Context) error {
 	}
 	return errors.Join(failures...)
 }
+
+// snapshot lists a commit that the mirror holds.
+func (h *Hub) snapshot(m *mirror, commit proof.Commit) (*proof.Snapshot, error) {
+	info, err := m.Commit(commit)
+	if err != nil {
+		return nil, err
+	}
+	return remember(h.cache.trees, treeKey{m, info.Tree}, func() (*proof.Snapshot, error) { return m.Snapshot(info.Tree) })
+}

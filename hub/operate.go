@@ -177,3 +177,17 @@ func (h *Hub) SetMode(ctx context.Context, caller Caller, repo, name string, cha
 }
 
 func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
+
+// Allowed says which operations on a change are worth offering. Each checks its caller again.
+type Allowed struct{ Approve, Cancel, Retry bool }
+
+// Allowed says what the caller could do to a change now.
+func (h *Hub) Allowed(ctx context.Context, caller Caller, id proof.ChangeID) (Allowed, error) {
+	change, err := h.changeFor(ctx, caller, wire.Read, id)
+	owns := caller.mayWithdraw(change) == nil
+	return Allowed{
+		Approve: caller.Can(wire.Operate) && change.State == wire.AwaitingApproval && (change.Review.Guard != "" || change.Author != caller.token.Name),
+		Cancel:  owns && !change.State.Final() && change.State != wire.Landing,
+		Retry:   owns && change.State.Final() && !change.Succeeded(),
+	}, err
+}

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/time/rate"
 )
@@ -52,4 +53,17 @@ func offer[T any](waiting chan<- T, item T) {
 	case waiting <- item:
 	default:
 	}
+}
+
+// sleep waits for a signal or a tick, and returns false if the wait ended otherwise.
+func sleep(ctx context.Context, signal <-chan struct{}, tick, quiet <-chan time.Time) bool {
+	select {
+	case <-signal:
+	case <-tick:
+	case <-quiet:
+		return false
+	case <-ctx.Done():
+		return false
+	}
+	return true
 }

@@ -121,14 +121,6 @@ func (q *queue) project(ctx context.Context, m *mirror, tip proof.Commit, purpos
 	return c, err
 }
 
-// onlyFaults drops an error that is a change's own doing.
-func onlyFaults(err error) error {
-	if refusable(err) {
-		return nil
-	}
-	return err
-}
-
 // planCandidate fills in what must pass for the candidate to land, and whether it already has.
 func (q *queue) planCandidate(ctx context.Context, m *mirror, row store.Branch, c *store.Candidate) (suite, error) {
 	s, err := q.publication(m, c.Head)

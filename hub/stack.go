@@ -33,8 +33,7 @@ func supportsOf(change store.Change) []proof.ChangeID {
 }
 
 func distinct[T cmp.Ordered](items []T) []T {
-	slices.Sort(items)
-	return slices.Compact(items)
+	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
 
 // needs lists the changes that must succeed before this one lands. A change may

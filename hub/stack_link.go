@@ -13,12 +13,12 @@ import (
 
 // commitsBeneath lists what a commit brings to a branch beside itself, each before its parents.
 func commitsBeneath(ctx context.Context, m *mirror, branch store.Branch, commit proof.Commit) ([]git.CommitInfo, error) {
-	own, err := m.RevList(ctx, "--topo-order", "--max-count="+strconv.Itoa(MaxChangeCommits+1), string(commit), "^"+string(branch.Tip))
+	own, err := m.RevList(ctx, "--topo-order", "--max-count="+strconv.Itoa(maxChangeCommits+1), string(commit), "^"+string(branch.Tip))
 	switch {
 	case err != nil || len(own) < 2:
 		return nil, err
-	case len(own) > MaxChangeCommits:
-		return nil, proof.Errorf(proof.Usage, proof.CodeTooLarge, "the change has more than %d commits that %s lacks", MaxChangeCommits, branch.Name)
+	case len(own) > maxChangeCommits:
+		return nil, proof.Errorf(proof.Usage, proof.CodeTooLarge, "the change has more than %d commits that %s lacks", maxChangeCommits, branch.Name)
 	}
 	beneath := make([]git.CommitInfo, len(own)-1)
 	for i, id := range own[1:] {

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/assay/assay/hub/store"
@@ -51,26 +50,4 @@ func (h *Hub) openStream(ctx context.Context, caller Caller) error {
 		return err
 	}
 	return h.limits.Stream(ctx, caller.token.ID)
-}
-
-// sleep waits for a signal or a tick, and returns false if the wait ended otherwise.
-func sleep(ctx context.Context, signal <-chan struct{}, tick, quiet <-chan time.Time) bool {
-	select {
-	case <-signal:
-	case <-tick:
-	case <-quiet:
-		return false
-	case <-ctx.Done():
-		return false
-	}
-	return true
-}
-
-// stillValid ends a stream, a wait or an upload with its token.
-func (h *Hub) stillValid(ctx context.Context, caller Caller) error {
-	_, err := h.store.LiveToken(ctx, caller.token.ID)
-	if errors.Is(err, store.ErrNotFound) {
-		return proof.Errorf(proof.Usage, proof.CodeUnauthenticated, "the token has expired or was revoked")
-	}
-	return err
 }

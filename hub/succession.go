@@ -86,32 +86,3 @@ func resealAll(ctx context.Context, tx *store.Tx, reseal func(sealed, purpose []
 	}
 	return err
 }
-
-// enrolKey registers the hub's key, and refuses one that was revoked.
-func (h *Hub) enrolKey(ctx context.Context) error {
-	key := describeKey(h.config.Key.Public(), proof.RoleHub, "")
-	if err := h.store.Update(ctx, func(tx *store.Tx) error { return tx.AddKey(ctx, key) }); err != nil {
-		return err
-	}
-	stored, err := h.store.Key(ctx, key.ID)
-	if err == nil && stored.RevokedAt != nil {
-		return proof.Errorf(proof.Usage, proof.CodeKeyRevoked, "this hub's key was revoked: give it the one that `assay hub rotate` made, or run that again if it was cut short")
-	}
-	return err
-}
-
-// provenTip loads the landing that made a commit the tip. It returns ErrNotFound if there is none, or its key is revoked.
-func (b *branch) provenTip(ctx context.Context, tip proof.Commit) (landing attest.Verified[attest.Landing], _ error) {
-	record, err := b.store.LandingOf(ctx, b.id, tip)
-	if err != nil {
-		return landing, err
-	}
-	if landing, err = b.landing(ctx, b.repo, record.Document); err != nil {
-		return landing, err
-	}
-	key, err := b.store.Key(ctx, landing.Key())
-	if err == nil && key.RevokedAt != nil {
-		err = store.ErrNotFound
-	}
-	return landing, err
-}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"slices"
 
 	"github.com/assay/assay/hub/store"
 	"github.com/assay/assay/hub/webhook"
@@ -41,7 +40,7 @@ func (h *Hub) AddWebhook(ctx context.Context, caller Caller, request wire.NewWeb
 		return wire.Webhook{}, err
 	}
 	hook := store.Webhook{
-		Webhook: wire.Webhook{URL: target.Scheme + "://" + target.Host, Repo: request.Repo, Events: slices.Compact(slices.Sorted(slices.Values(request.Events)))},
+		Webhook: wire.Webhook{URL: target.Scheme + "://" + target.Host, Repo: request.Repo, Events: distinct(request.Events)},
 		Sealed:  sealed,
 	}
 	if len(hook.Events) == 0 {

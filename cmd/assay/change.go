@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/assay/assay/internal/client"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/report"
@@ -20,12 +18,6 @@ const (
 	// progressEvery keeps a long run from filling a log with counts.
 	progressEvery = 10 * time.Second
 )
-
-// brief is a text's first line, cut to fit a table.
-func brief(text string, width int) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return ansi.Truncate(report.Safe(line), width, "…")
-}
 
 // answerChange prints a change, after following it to its end if asked, and exits by its state.
 func answerChange(ctx context.Context, out *output, hub *client.Client, change wire.ChangeDetail, wait bool, story *narrator) (err error) {

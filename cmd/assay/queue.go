@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -86,41 +85,4 @@ func printQueue(p *report.Printer, q wire.Queue) {
 		}
 		p.Line("Candidate %d (%s) is %s with %s; %d of its %s running.", c.ID, c.Purpose, c.Head.Short(), report.Count(len(c.Changes), "change"), running, report.Count(len(c.Jobs), "job"))
 	}
-}
-
-func flakesCommand(out *output) *cobra.Command {
-	var at place
-	cmd := &cobra.Command{
-		Use: "flakes", Short: "List the tests that failed and then passed on the same commit", Args: cobra.NoArgs,
-		RunE: withHub(func(ctx context.Context, hub *client.Client, _ []string) error {
-			repo, _, err := at.find(ctx, hub)
-			if err != nil {
-				return err
-			}
-			flakes, err := hub.Flakes(ctx, repo.Name)
-			if err != nil {
-				return err
-			}
-			return printList(out, flakes, "No test has flaked.", []string{"UNIT", "TEST", "FLAKES", "LAST"}, func(f wire.Flake) []string {
-				return []string{f.String(), cmp.Or(f.Test, "-"), strconv.Itoa(f.Count), f.LastAt.Local().Format(time.DateTime)}
-			})
-		}),
-	}
-	at.flags(cmd)
-	return cmd
-}
-
-// printList answers with items, as a table or under "items".
-func printList[T any](out *output, items []T, empty string, header []string, row func(T) []string) error {
-	return out.print(wire.Page[T]{Items: append([]T{}, items...)}, func(p *report.Printer) {
-		if len(items) == 0 {
-			p.Line("%s", empty)
-			return
-		}
-		rows := [][]string{header}
-		for _, item := range items {
-			rows = append(rows, row(item))
-		}
-		p.Table("", rows)
-	})
 }

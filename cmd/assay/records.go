@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,12 +14,6 @@ import (
 	"github.com/assay/assay/internal/report"
 	"github.com/assay/assay/internal/wire"
 )
-
-func pagingFlags(cmd *cobra.Command, paging *wire.Paging) {
-	paging.Limit = 20
-	cmd.Flags().Var((*positive)(&paging.Limit), "limit", "how many to list, up to 1000")
-	cmd.Flags().Int64Var(&paging.Cursor, "cursor", 0, "list those below this `ID`")
-}
 
 func verdictsCommand(out *output) *cobra.Command {
 	var by wire.VerdictFilter
@@ -42,18 +37,6 @@ func verdictsCommand(out *output) *cobra.Command {
 	cmd.Flags().StringVar((*string)(&by.Worker), "worker", "", "only those that rest on evidence from the worker with this `ID`")
 	pagingFlags(cmd, &by.Paging)
 	return cmd
-}
-
-// printPage is printList for one page of a longer list.
-func printPage[T any](out *output, page wire.Page[T], empty string, header []string, row func(T) []string) error {
-	if out.json {
-		return out.print(page, nil)
-	}
-	err := printList(out, page.Items, empty, header, row)
-	if page.Next != 0 {
-		out.progress.Next("--cursor %d lists older ones.", page.Next)
-	}
-	return err
 }
 
 func eventsCommand(out *output) *cobra.Command {
@@ -105,4 +88,26 @@ func followEvents(ctx context.Context, p *report.Printer, hub *client.Client, by
 		return nil
 	}
 	return err
+}
+
+func flakesCommand(out *output) *cobra.Command {
+	var at place
+	cmd := &cobra.Command{
+		Use: "flakes", Short: "List the tests that failed and then passed on the same commit", Args: cobra.NoArgs,
+		RunE: withHub(func(ctx context.Context, hub *client.Client, _ []string) error {
+			repo, _, err := at.find(ctx, hub)
+			if err != nil {
+				return err
+			}
+			flakes, err := hub.Flakes(ctx, repo.Name)
+			if err != nil {
+				return err
+			}
+			return printList(out, flakes, "No test has flaked.", []string{"UNIT", "TEST", "FLAKES", "LAST"}, func(f wire.Flake) []string {
+				return []string{f.String(), cmp.Or(f.Test, "-"), strconv.Itoa(f.Count), f.LastAt.Local().Format(time.DateTime)}
+			})
+		}),
+	}
+	at.flags(cmd)
+	return cmd
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/hub"
@@ -29,20 +28,6 @@ func newLogger() *slog.Logger {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
-}
-
-// byteSize is a flag such as 20GiB.
-type byteSize int64
-
-func (s *byteSize) Type() string   { return "SIZE" }
-func (s *byteSize) String() string { return humanize.IBytes(uint64(*s)) }
-func (s *byteSize) Set(text string) error {
-	bytes, err := humanize.ParseBytes(text)
-	if err != nil || bytes < 1<<20 || bytes > 1<<60 {
-		return proof.Errorf(proof.Usage, proof.CodeBadUsage, "must be a size from 1MiB, such as 20GiB")
-	}
-	*s = byteSize(bytes)
-	return nil
 }
 
 func servingFlags(cmd *cobra.Command, out *output, s *app.Serving) {

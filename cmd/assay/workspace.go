@@ -11,9 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/assay/assay/internal/proof"
-	"github.com/assay/assay/internal/report"
 	"github.com/assay/assay/worker/local"
-	"github.com/assay/assay/worker/runner"
 )
 
 // minSlots lets a test that only waits share even a one-core host.
@@ -69,56 +67,6 @@ func inWorkspace(body func(context.Context, *local.Workspace) error) func(*cobra
 	}
 }
 
-// positive is a flag that counts from 1.
-type positive int
-
-func (n *positive) Type() string   { return "int" }
-func (n *positive) String() string { return strconv.Itoa(int(*n)) }
-func (n *positive) Set(text string) error {
-	value, err := strconv.ParseInt(text, 10, 32)
-	if err != nil || value < 1 {
-		return proof.Errorf(proof.Usage, proof.CodeBadUsage, "must be a number from 1")
-	}
-	*n = positive(value)
-	return nil
-}
-
 func jobsFlag(cmd *cobra.Command, options *local.Options) {
 	cmd.Flags().VarP((*positive)(&options.Jobs), "jobs", "j", "most units to run at once (default: the host's slots)")
-}
-
-// watch shows a run's progress on stderr until stop is called.
-func watch(out *output, options local.Options) (watched local.Options, stop func()) {
-	live := out.progress.Live()
-	options.Running = func(planned local.Planned) {
-		live.Print(func(p *report.Printer) {
-			printBase(p, planned.Base)
-			p.Scope(planned.Plan)
-		})
-	}
-	options.Waiting = func() {
-		live.Print(func(p *report.Printer) { p.Line("  waiting for a slot: other runs on this host hold them") })
-	}
-	options.Progress = func(event runner.Event) { showEvent(live, event) }
-	return options, live.Stop
-}
-
-func showEvent(live *report.Live, event runner.Event) {
-	if event.Chore == runner.Idle {
-		live.Rests(event.Unit.Gate)
-	} else if event.Chore != "" {
-		live.Works(event.Unit.Gate, string(event.Chore))
-	}
-	if event.Started {
-		live.Started(event.Unit)
-	}
-	if event.Attempt != nil {
-		live.Ended(event.Unit, *event.Attempt)
-	}
-}
-
-func printBase(p *report.Printer, base local.Base) {
-	if base.Commit != "" {
-		p.Line("Base %s %s", base.Commit.Short(), report.Faint("("+base.Why+")"))
-	}
 }

@@ -58,7 +58,6 @@ func download[In any](s *server, op huma.Operation, find func(context.Context, h
 		write, err := find(ctx, c, in)
 		return &huma.StreamResponse{Body: func(out huma.Context) {
 			out.SetHeader("Content-Type", octetStream)
-			out.SetHeader("X-Content-Type-Options", "nosniff")
 			if write(out.BodyWriter()) != nil {
 				panic(http.ErrAbortHandler)
 			}

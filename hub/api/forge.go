@@ -32,7 +32,7 @@ func (s *server) forgeRoutes(router chi.Router) {
 
 // forgeHook reads the signature that GitHub, Gitea and Forgejo all send.
 func (s *server) forgeHook(w http.ResponseWriter, r *http.Request) {
-	if err := s.hub.Hint(r.Context(), chi.URLParam(r, "repo"), r.Header.Get("X-Hub-Signature-256"), r.Body); err != nil {
+	if err := s.hub.Nudge(r.Context(), chi.URLParam(r, "repo"), r.Header.Get("X-Hub-Signature-256"), r.Body); err != nil {
 		s.refuseWith(err)(w, r)
 		return
 	}

@@ -53,7 +53,6 @@ func (s *server) blobRoutes() {
 		return &huma.StreamResponse{Body: func(out huma.Context) {
 			// A log is a repository's text, and a browser must never take it for a page.
 			out.SetHeader("Content-Type", octetStream)
-			out.SetHeader("X-Content-Type-Options", "nosniff")
 			out.SetHeader("Content-Length", strconv.FormatInt(content.Size, 10))
 			_ = content.CopyTo(out.BodyWriter()) // A short body tells the client.
 		}}, err

@@ -66,7 +66,7 @@ type record struct {
 }
 
 func loadRecords(ctx context.Context, h *hub.Hub, repo string) (map[int]*record, error) {
-	stored, err := h.Records(ctx, repo)
+	stored, err := h.PullRecords(ctx, repo)
 	records := make(map[int]*record, len(stored))
 	for _, data := range stored {
 		r := &record{stored: data}

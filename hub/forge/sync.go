@@ -85,7 +85,7 @@ func (s *syncer) readDue() time.Time {
 func (s *syncer) wait(ctx context.Context, until time.Time) {
 	select {
 	case <-ctx.Done():
-	case <-s.Hinted:
+	case <-s.Nudged:
 		s.readSoon = true
 	case <-s.Moved:
 		sleep(ctx, min(reportGap, time.Until(until)))

@@ -78,8 +78,3 @@ func (q Queries) Backlogs(ctx context.Context, scope []string) ([]Backlog, error
 		FROM changes c JOIN branches b ON b.id = c.branch_id WHERE c.open AND ($1 = '{}'::text[] OR b.repo = ANY($1))
 		GROUP BY 1, 2, 3`, list(scope))
 }
-
-// Leader names the hub that holds the lease. It is empty while none does.
-func (q Queries) Leader(ctx context.Context) (string, error) {
-	return first(column[string](ctx, q, `SELECT CASE WHEN expires_at > now() THEN holder ELSE '' END FROM leader`))
-}

@@ -115,3 +115,11 @@ func (q Queries) Intents(ctx context.Context, branch BranchID) ([]Candidate, err
 	return all[Candidate](ctx, q, `
 		SELECT * FROM candidates WHERE branch_id = $1 AND state IN ('live', 'landing', 'abandoned') AND intent ? 'document' ORDER BY id`, branch)
 }
+
+// CandidatesByID describes candidates without their jobs, oldest first.
+func (q Queries) CandidatesByID(ctx context.Context, ids []proof.CandidateID) ([]wire.Candidate, error) {
+	return all[wire.Candidate](ctx, q, `
+		SELECT id, projection->>'purpose' AS purpose, base, head, changes, created_at,
+			EXISTS (SELECT FROM landings WHERE commit = c.head AND branch_id = c.branch_id AND candidate_id = c.id) AS landed
+		FROM candidates c WHERE id = ANY($1) ORDER BY id`, list(ids))
+}

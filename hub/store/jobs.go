@@ -137,32 +137,9 @@ func (q Queries) PendingMapJobs(ctx context.Context, branch BranchID) ([]proof.J
 	return column[proof.JobID](ctx, q, `SELECT id FROM jobs WHERE state = 'pending' AND kind = 'map' AND branch_id = $1`, branch)
 }
 
-// maxLiveBytes is how much of a running job's output is kept.
-const maxLiveBytes = 64 << 10
-
-// Progress is what a worker says that it has done since it last did.
-type Progress struct {
-	wire.Lease
-	Worker    wire.WorkerID
-	UnitsDone int
-	Output    []byte
-}
-
-// NoteProgress records the progress of the leases that are still their workers', each named once.
-// It returns those jobs' ID, Attempt, Worker, BranchID and CandidateID.
-func (q Queries) NoteProgress(ctx context.Context, news []Progress) ([]Job, error) {
-	n := len(news)
-	ids, attempts, workers, done, outputs := make([]proof.JobID, n), make([]int, n), make([]wire.WorkerID, n), make([]int, n), make([][]byte, n)
-	for i, p := range news {
-		ids[i], attempts[i], workers[i], done[i], outputs[i] = p.Job, p.Attempt, p.Worker, p.UnitsDone, list(p.Output)
-	}
-	return all[Job](ctx, q, `
-		WITH job AS (
-			SELECT id, attempt, worker, branch_id, candidate_id, done, output
-			FROM jobs JOIN unnest($1::bigint[], $2::bigint[], $3::text[], $4::integer[], $5::bytea[]) AS news(id, attempt, worker, done, output) USING (id, attempt, worker)
-			WHERE id = ANY($1) AND state = 'running'),
-		noted AS (INSERT INTO progress AS p SELECT id, done, output, length(output) FROM job ORDER BY id ON CONFLICT (job_id) DO UPDATE
-			SET units_done = p.units_done + excluded.units_done, printed = p.printed + excluded.printed,
-				output = substring(p.output || excluded.output FROM greatest(1, length(p.output || excluded.output) - $6 + 1)))
-		SELECT id, attempt, worker, branch_id, candidate_id FROM job`, ids, attempts, workers, done, outputs, maxLiveBytes)
+// LatestJobs lists a branch's latest jobs, oldest first.
+func (q Queries) LatestJobs(ctx context.Context, branch BranchID, limit int) ([]wire.Job, error) {
+	return all[wire.Job](ctx, q, `
+		SELECT * FROM (SELECT `+jobViewColumns+` FROM jobs j WHERE branch_id = $1 ORDER BY id DESC LIMIT $2) latest ORDER BY id`,
+		planEachTime, branch, limit)
 }

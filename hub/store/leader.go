@@ -45,3 +45,8 @@ func (s *Store) Lead(ctx context.Context, epoch Epoch, work func(*Tx) error) err
 		return work(tx)
 	})
 }
+
+// Leader names the hub that holds the lease. It is empty while none does.
+func (q Queries) Leader(ctx context.Context) (string, error) {
+	return first(column[string](ctx, q, `SELECT CASE WHEN expires_at > now() THEN holder ELSE '' END FROM leader`))
+}
