@@ -10,7 +10,7 @@ import (
 // Step decides what the branch's queue does next.
 func Step(s State) Decisions {
 	p := newPlanner(s)
-	p.review()
+	p.survey()
 	p.watchMain()
 	p.trySuspects()
 	p.advance()

@@ -7,8 +7,8 @@ import (
 	"github.com/assay/assay/internal/proof"
 )
 
-// review acts on what projection reported, and finds the chain of batches that still stand.
-func (p *planner) review() {
+// survey acts on what projection reported, and finds the chain of batches that still stand.
+func (p *planner) survey() {
 	for _, v := range p.views {
 		if v.Purpose != ForPair && v.Purpose != ForGroup && v.Base == p.Tip && p.intact(v) {
 			for _, left := range v.LeftOut {
