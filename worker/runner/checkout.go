@@ -168,13 +168,12 @@ func (w *worktree) update(ctx context.Context, run *run, commit git.CommitInfo, 
 			submodules = append(submodules, changed)
 		}
 	}
-	// Given both trees, git looks only at the files that differ. No sandbox writes to the others.
-	trees := []string{string(from), string(tree)}
-	if from == emptyTree || record.LFS {
-		trees = trees[1:]
-	}
-	if _, err := w.git().Run(ctx, append([]string{"read-tree", "--reset", "-u"}, trees...)...); err != nil {
-		return err
+	// A merge often has the tree of the change that was just tested. Otherwise
+	// git looks at every file, and so restores any that the host's cleaners removed.
+	if tree != from || from == emptyTree || record.LFS {
+		if _, err := w.git().Run(ctx, "read-tree", "--reset", "-u", string(tree)); err != nil {
+			return err
+		}
 	}
 	if err := os.WriteFile(w.gitPath("HEAD"), []byte(head+"\n"), 0o644); err != nil {
 		return err

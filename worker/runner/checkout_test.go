@@ -50,6 +50,30 @@ func TestAKeptCheckoutFollowsEveryKindOfChange(t *testing.T) {
 	equal(t, p.pass(p.run()), before)
 }
 
+func TestAnUpdateRestoresWhatTheHostDidToACheckout(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, script, files{"check.sh": "cat lost edited", "lost": "one\n", "edited": "two\n"})
+	p.pass(p.run())
+	kept, err := filepath.Glob(filepath.Join(p.config.Dir, "namespaces/*/checkouts/*/tree"))
+	must(t, err)
+	equal(t, len(kept), 1)
+	must(t, os.Remove(filepath.Join(kept[0], "lost")))
+	must(t, os.WriteFile(filepath.Join(kept[0], "edited"), []byte("something else\n"), 0o644))
+	p.commit(files{"other": ""})
+	equal(t, p.pass(p.run()), "one\ntwo\n")
+}
+
+func TestACommitWithTheSameTreeGetsItsOwnHeadAndNoEarlierEdit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, script, files{"check.sh": "git rev-parse HEAD; git status --short; cat file; echo edit > file; touch new", "file": "one\n"})
+	for range 2 {
+		p.head = proof.Commit(p.Git("commit-tree", "-p", string(p.head), "-m", "Again", "HEAD^{tree}"))
+		unit := p.run()[0]
+		p.want(unit, proof.Failed, proof.CodeTreeModified)
+		equal(t, p.log(unit), string(p.head)+"\none\n")
+	}
+}
+
 func TestTheHostsGitSettingsNeverRun(t *testing.T) {
 	p := newProject(t, script, files{"check.sh": "cat file", "file": "plain\n", ".gitattributes": "file filter=shout\n"})
 	home := t.TempDir()
