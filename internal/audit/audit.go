@@ -134,6 +134,8 @@ func (a *auditor) run(ctx context.Context, records Records, before proof.Commit)
 	}
 	landings := a.readLandings(ctx, records)
 	a.fetchSubmitted(ctx, landings)
+	// Every change is merged again, and each merge walks back to where its change began.
+	a.target.Mirror.IndexHistory(ctx, a.report.Tip)
 	for _, landing := range landings {
 		if a.fault != nil {
 			break

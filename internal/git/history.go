@@ -57,6 +57,12 @@ func (r *Repo) Messages(ctx context.Context, args ...string) ([]string, error) {
 	return strings.FieldsFunc(out, func(c rune) bool { return c == 0 }), err
 }
 
+// IndexHistory adds a commit's history to git's commit graph, which makes
+// walking it many times faster. It changes no answer, so a failure costs only time.
+func (r *Repo) IndexHistory(ctx context.Context, tip proof.Commit) {
+	_ = r.Pipe(ctx, strings.NewReader(string(tip)+"\n"), nil, "commit-graph", "write", "--split", "--stdin-commits", "--no-progress")
+}
+
 // SetRef points a ref at a commit.
 func (r *Repo) SetRef(ctx context.Context, ref string, commit proof.Commit) error {
 	_, err := r.Run(ctx, "update-ref", "--", ref, string(commit))

@@ -63,6 +63,10 @@ func (l LeftOut) Redundant() bool {
 	return l.Reason.Code == proof.CodeAlreadyMerged || l.Reason.Code == proof.CodeEmptyOnceMerged
 }
 
+// Each merge walks back to where its change left the branch, so a long queue
+// would read every earlier merge again. mergesPerIndex bounds those that are not indexed.
+const mergesPerIndex = 32
+
 // Project applies the changes to base, in order, skipping those that cannot be
 // applied. It writes objects to the mirror and moves no ref.
 //
@@ -81,7 +85,10 @@ func Project(ctx context.Context, mirror *git.Repo, base proof.Commit, changes [
 	for _, change := range changes {
 		p.unmerged[change.Commit] = change.ID
 	}
-	for _, change := range changes {
+	for i, change := range changes {
+		if i%mergesPerIndex == mergesPerIndex-1 {
+			mirror.IndexHistory(ctx, p.tips[len(p.merged)].ID)
+		}
 		if err := p.add(ctx, change); err != nil {
 			return Projection{}, err
 		}

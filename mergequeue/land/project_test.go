@@ -1,6 +1,7 @@
 package land_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/assay/assay/internal/git"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/mergequeue/land"
 )
@@ -238,5 +240,26 @@ func TestAnUnknownMethodOrCommitIsAnErrorAndNotAConflict(t *testing.T) {
 	absent := f.submit(proof.Commit(strings.Repeat("1", 40)))
 	if p, err := land.Project(t.Context(), f.mirror, f.base, []land.Change{absent}, proof.MethodMerge); err == nil || proof.Explain(err).Class != proof.Infrastructure {
 		t.Errorf("got %+v, %v", p, err)
+	}
+}
+
+func TestTheIndexOfALongQueueChangesNoCommit(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, files{"start": ""})
+	var changes []land.Change
+	tip := f.base
+	for i := range 34 {
+		changes = append(changes, f.change("Add", files{fmt.Sprint(i): ""}))
+		tip = f.project(tip, proof.MethodMerge, changes[i]).Commit
+	}
+	// The second projection meets an index of commits that are gone.
+	for range 2 {
+		f.inMirror("prune", "--expire=now")
+		f.mirror = must(git.OpenBare(t.Context(), f.mirror.Dir))
+		if got := f.project(f.base, proof.MethodMerge, changes...).Commit; got != tip {
+			t.Fatalf("got %s, and one at a time %s", got, tip)
+		}
+		f.inMirror("commit-graph", "verify")
+		must(os.Stat(filepath.Join(f.mirror.Dir, "objects/info/commit-graphs/commit-graph-chain")))
 	}
 }
