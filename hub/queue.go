@@ -182,8 +182,9 @@ func (q *queue) prepareWrites(ctx context.Context, w *world, d mergequeue.Decisi
 		writes = append(writes, func(tx *store.Tx) error { return tx.RecordFlake(ctx, q.repo, flake.Job, flake.Unit) })
 	}
 	if moved := movedPlaces(w, d.Waiting); len(moved) > 0 {
-		// Places are read with the changes, and only this moves one without its change.
-		q.open.asOf = store.Moment{}
+		for _, change := range moved {
+			q.open.placed = append(q.open.placed, change.ID)
+		}
 		writes = append(writes, func(tx *store.Tx) error { return tx.SetPlaces(ctx, moved) })
 	}
 	if !slices.Equal(d.Red, w.row.Red) {

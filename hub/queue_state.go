@@ -49,19 +49,24 @@ type openChanges struct {
 	problem proof.Reason
 	list    []store.Change
 	byID    map[proof.ChangeID]store.Change
+	// placed lists those that got a new place since, which moves no row of theirs.
+	placed []proof.ChangeID
 	// idle says that there are none but those held, as a pull request's may be for months.
 	idle bool
 }
 
 func (q *queue) refreshOpen(ctx context.Context, row store.Branch) error {
-	if moved, err := q.store.ChangesMoved(ctx, q.id, q.open.asOf); err != nil || !moved && row.Problem == q.open.problem {
+	if row.Problem != q.open.problem {
+		q.open.asOf = store.Moment{} // Every change shows it.
+	}
+	if moved, err := q.store.ChangesMoved(ctx, q.id, q.open.asOf); err != nil || !moved && len(q.open.placed) == 0 {
 		return err
 	}
 	now, err := q.store.Now(ctx)
 	if err != nil {
 		return err
 	}
-	list, err := q.store.OpenChanges(ctx, q.id)
+	list, err := q.store.OpenChangesSince(ctx, q.id, q.open.asOf, q.open.list, q.open.placed)
 	if err != nil {
 		return err
 	}

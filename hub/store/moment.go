@@ -1,7 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"slices"
+
+	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/internal/wire"
 )
 
 // Moment is a point in the database's life. Rows of jobs and changes name the
@@ -36,4 +41,39 @@ func (s *Store) ChangesMoved(ctx context.Context, branch BranchID, since Moment)
 		return true, nil
 	}
 	return first(column[bool](ctx, s.Queries, `SELECT EXISTS (SELECT FROM changes WHERE branch_id = $2 AND `+movedSince+`)`, since.snapshot, branch))
+}
+
+// OpenChangesSince is OpenChanges for a reader that got known from it after a
+// moment. It reads only the changes that have moved since, and those with new places.
+func (s *Store) OpenChangesSince(ctx context.Context, branch BranchID, since Moment, known []Change, placed []proof.ChangeID) ([]Change, error) {
+	if !s.Recalls(since) {
+		return s.OpenChanges(ctx, branch)
+	}
+	news, err := all[Change](ctx, s.Queries, selectChanges+`
+		WHERE c.id = ANY(ARRAY(SELECT id FROM changes WHERE branch_id = $2 AND `+movedSince+`) || $3::bigint[])`, since.snapshot, branch, list(placed))
+	if err != nil {
+		return nil, err
+	}
+	outdated := map[proof.ChangeID]bool{}
+	for _, c := range news {
+		outdated[c.ID] = true
+	}
+	open := slices.DeleteFunc(slices.Clone(known), func(c Change) bool { return outdated[c.ID] })
+	open = append(open, slices.DeleteFunc(news, func(c Change) bool { return c.State.Final() })...)
+	slices.SortFunc(open, landingOrder)
+	return open, nil
+}
+
+// landingOrder is the order of OpenChanges.
+func landingOrder(a, b Change) int {
+	first := func(inA, inB bool) int {
+		switch {
+		case inA == inB:
+			return 0
+		case inA:
+			return -1
+		}
+		return 1
+	}
+	return cmp.Or(first(a.State == wire.Landing, b.State == wire.Landing), first(a.Position > 0, b.Position > 0), a.Position-b.Position, cmp.Compare(a.ID, b.ID))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"time"
 
@@ -81,6 +83,36 @@ func changesMoved(f fixture) {
 		f.Fatal(err)
 	}
 	says(held, true)
+}
+
+func openChangesSince(f fixture) {
+	ctx, random := f.Context(), rand.New(rand.NewPCG(1, 1))
+	var known []Change
+	var since Moment
+	for round := range 60 {
+		var placed []proof.ChangeID
+		f.write(func(tx *Tx) error {
+			if len(known) < 6 {
+				_, err := tx.AddChange(ctx, Change{BranchID: 1, Change: wire.Change{Commit: proof.Commit(fmt.Sprint(round))}})
+				return err
+			}
+			c := known[random.IntN(len(known))]
+			if c.State == wire.Queued && random.IntN(3) > 0 {
+				placed = append(placed, c.ID)
+				return tx.SetPlaces(ctx, []wire.Change{{ID: c.ID, Position: 1 + random.IntN(3)}})
+			}
+			return tx.MoveChange(ctx, c, Move{State: []wire.State{wire.Queued, wire.Queued, wire.Queued, wire.Landing, wire.Cancelled}[random.IntN(5)]})
+		})
+		now := f.now()
+		got, err := f.OpenChangesSince(ctx, 1, since, known, placed)
+		f.must(err)
+		want, err := f.OpenChanges(ctx, 1)
+		f.must(err)
+		if !reflect.DeepEqual(got, want) {
+			f.Fatalf("round %d: got %+v, want %+v", round, got, want)
+		}
+		known, since = got, now
+	}
 }
 
 func drainedWorker(f fixture) {

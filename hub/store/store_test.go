@@ -61,6 +61,7 @@ func TestOnPostgreSQL(t *testing.T) {
 		{"room is made from the oldest that nothing needs", oldestGoFirst},
 		{"dispatch hears of each move, however late it commits, and of no renewal", onlyNews},
 		{"a queue hears when its changes may have moved", changesMoved},
+		{"reading only what moved gives the same open changes", openChangesSince},
 		{"a worker drained since dispatch looked gets no job", drainedWorker},
 		{"jobs finish together or not at all", finishedTogether},
 	} {
