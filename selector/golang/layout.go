@@ -34,13 +34,14 @@ func readLayout(q language.Query, tree *proof.Snapshot) (*layout, error) {
 		assembly: map[string]bool{}, homes: map[string][]string{},
 	}
 	for _, file := range tree.Files {
-		switch dir := dirOf(file.Path); {
-		case outline.IsSource(file.Path):
+		switch name := file.Path; {
+		case outline.IsSource(name):
+			dir := dirOf(name)
 			l.sources[dir] = append(l.sources[dir], file)
-		case path.Base(file.Path) == "go.mod":
-			l.modules[dir] = file
-		case path.Ext(file.Path) == ".s":
-			l.assembly[dir] = true
+		case name == "go.mod" || strings.HasSuffix(name, "/go.mod"):
+			l.modules[dirOf(name)] = file
+		case strings.HasSuffix(name, ".s"):
+			l.assembly[dirOf(name)] = true
 		}
 	}
 	if q.Gate.Env["GOWORK"] == "off" {

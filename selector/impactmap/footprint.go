@@ -138,6 +138,9 @@ func SetupOf(gate contract.Gate, tree *proof.Snapshot) proof.Digest {
 // IsVendored reports whether a file belongs to a package below a vendor folder.
 // Such packages have no outline.
 func IsVendored(name string) bool {
-	_, rest, ok := strings.Cut("/"+name, "/vendor/")
+	rest, ok := strings.CutPrefix(name, "vendor/")
+	if !ok {
+		_, rest, ok = strings.Cut(name, "/vendor/")
+	}
 	return ok && strings.Contains(rest, "/")
 }
