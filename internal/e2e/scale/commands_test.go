@@ -88,9 +88,19 @@ func (w *world) workLocally() {
 	w.run(call{command: "init", variant: " --no-verify, first in a clone", says: "runner: go"}, "--no-verify")
 	w.Write(rig.Files{contract.Path: gates})
 
-	w.run(call{command: "verify", variant: " --full, compiling", says: "scope full"}, "--full")
+	w.verifyAnEdit()
 	w.run(call{command: "qualify", says: "scope full"})
-	w.run(call{command: "hooks end-of-turn", variant: ", cached", says: "cached"})
+	w.run(call{command: "hooks end-of-turn", says: "scope full"})
+	w.commitEdit()
+	w.run(call{command: "hooks pre-push", stdin: fmt.Sprintf("HEAD %s refs/heads/task %040d\n", w.Git("rev-parse", "HEAD"), 0), says: "scope affected"})
+	w.once("hooks install")
+	w.Write(rig.Files{".git/hooks/pre-push": gittest.Deleted})
+	w.often("canary audit")
+	w.run(call{command: "replay", variant: " --commits 1", says: "over 1 commit"}, "--commits", "1", "origin/main")
+}
+
+func (w *world) verifyAnEdit() {
+	w.run(call{command: "verify", variant: " --full, compiling", says: "scope full"}, "--full")
 	w.once("map")
 	for range w.repeats {
 		w.edit()
@@ -100,12 +110,6 @@ func (w *world) workLocally() {
 	for range w.repeats {
 		w.run(call{command: "verify", variant: ", cached", says: "cached"})
 	}
-	w.commitEdit()
-	w.run(call{command: "hooks pre-push", stdin: fmt.Sprintf("HEAD %s refs/heads/task %040d\n", w.Git("rev-parse", "HEAD"), 0), says: "scope affected"})
-	w.once("hooks install")
-	w.Write(rig.Files{".git/hooks/pre-push": gittest.Deleted})
-	w.often("canary audit")
-	w.run(call{command: "replay", variant: " --commits 1", says: "over 1 commit"}, "--commits", "1", "origin/main")
 }
 
 // planScripts takes every other data file for a test, and edits a tenth of the files.

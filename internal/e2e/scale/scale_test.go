@@ -14,12 +14,10 @@ import (
 	"time"
 )
 
-// Recording a map starts a process for each test function, which at 1 takes minutes.
-var cases = flag.Int("cases", 100, "tests in each test function, itself included: a divisor of 500")
-
 func init() {
 	flag.IntVar(&large.files, "files", large.files, "files in the large input")
 	flag.IntVar(&large.tests, "tests", large.tests, "tests in the large input")
+	flag.IntVar(&large.cases, "cases", large.cases, "tests in each test function of the large input, itself included: a divisor of 500")
 	flag.IntVar(&large.commits, "commits", large.commits, "commits in the large input")
 	flag.IntVar(&large.queued, "queued", large.queued, "queued changes in the large input")
 }
@@ -33,10 +31,24 @@ func TestEverySurfaceIsTimed(t *testing.T) {
 	survey(t, small, 1)
 }
 
+const samplesPerRow = 5
+
 func BenchmarkEverySurface(b *testing.B) {
-	const repeats = 5
 	for b.Loop() {
-		printTable(os.Stdout, survey(b, small, repeats), survey(b, large, repeats))
+		printTable(os.Stdout, survey(b, small, samplesPerRow), survey(b, large, samplesPerRow))
+	}
+}
+
+// BenchmarkTestFunctions makes each test a function of its own, for the commands to which that matters most.
+func BenchmarkTestFunctions(b *testing.B) {
+	measure := func(s size) *timings {
+		s.cases = 1
+		w := newWorld(b, s, samplesPerRow)
+		w.verifyAnEdit()
+		return w.timings
+	}
+	for b.Loop() {
+		printTable(os.Stdout, measure(small), measure(large))
 	}
 }
 

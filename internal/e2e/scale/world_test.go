@@ -16,12 +16,14 @@ import (
 	"github.com/assay/assay/internal/testenv"
 )
 
-type size struct{ files, tests, commits, queued int }
+// size counts subtests as tests: each test function has that many cases, itself included.
+type size struct{ files, tests, cases, commits, queued int }
 
 var (
-	small = size{files: 100, tests: 50, commits: 100, queued: 10}
-	// large is ten times a usual large project.
-	large = size{files: 100_000, tests: 50_000, commits: 100_000, queued: 1_000}
+	small = size{files: 100, tests: 50, cases: 10, commits: 100, queued: 10}
+	// large is ten times a usual large project. Recording a map starts a process
+	// for each test function, and a survey records three, so most of its tests are subtests.
+	large = size{files: 100_000, tests: 50_000, cases: 10, commits: 100_000, queued: 1_000}
 )
 
 const (
@@ -90,8 +92,8 @@ func history(s size) string {
 	for first := 0; first < s.tests; first += testsPerFile {
 		pkg := first / testsPerPackage
 		source, body := "package p\n\nimport \"testing\"\n", "F()"
-		for n := first; n < min(first+testsPerFile, s.tests); n += *cases {
-			source += fmt.Sprintf("func Test%d(t *testing.T) { %s; for range %d { t.Run(\"\", func(*testing.T) {}) } }\n", n, body, min(*cases, s.tests-n)-1)
+		for n := first; n < min(first+testsPerFile, s.tests); n += s.cases {
+			source += fmt.Sprintf("func Test%d(t *testing.T) { %s; for range %d { t.Run(\"\", func(*testing.T) {}) } }\n", n, body, min(s.cases, s.tests-n)-1)
 			body = ""
 		}
 		out.put(fmt.Sprintf("code/p%d/f%d_test.go", pkg, first), source)
