@@ -44,7 +44,11 @@ var (
 // ensureStream leaves alone one that exists, which an earlier release may have made differently.
 func (b *bus) ensureStream(ctx context.Context, config jetstream.StreamConfig) error {
 	config.Storage, config.MaxBytes = jetstream.MemoryStorage, streamBytes
-	if b.conn.ConnectedClusterName() != "" {
+	switch cluster, server := b.conn.ConnectedClusterName(), b.conn.ConnectedServerName(); {
+	case server == "":
+		// The request would wait for the next connection, and could give a cluster a stream with one replica.
+		return proof.Errorf(proof.Infrastructure, proof.CodeNATSUnreachable, "cannot create stream %s: the hub is not connected to NATS", config.Name)
+	case cluster != "" && cluster != server: // A lone leaf node gives its own name as the cluster's.
 		config.Replicas = clusterCopies
 	}
 	if _, err := b.js.CreateStream(ctx, config); err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {

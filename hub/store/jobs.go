@@ -49,11 +49,6 @@ func (tx *Tx) AddJob(ctx context.Context, j Job) (proof.JobID, error) {
 		len(j.Work.Steps), list(j.Labels), j.Priority, j.Reserved, state))
 }
 
-// Job loads one job.
-func (q Queries) Job(ctx context.Context, id proof.JobID) (Job, error) {
-	return first(q.JobsByID(ctx, []proof.JobID{id}))
-}
-
 // JobsByID loads jobs, oldest first.
 func (q Queries) JobsByID(ctx context.Context, ids []proof.JobID) ([]Job, error) {
 	return all[Job](ctx, q, `SELECT `+jobColumns+` FROM jobs j WHERE id = ANY($1) ORDER BY id`, list(ids))

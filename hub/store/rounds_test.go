@@ -118,7 +118,7 @@ func openChangesSince(f fixture) {
 func drainedWorker(f fixture) {
 	ctx := f.Context()
 	f.write(func(tx *Tx) error { return tx.SetDraining(ctx, worker, true) })
-	if job, err := f.Job(ctx, f.start(0).ID); err != nil || job.State != wire.JobPending {
+	if job, err := f.job(f.start(0).ID); err != nil || job.State != wire.JobPending {
 		f.Errorf("the job is %s: %v", job.State, err)
 	}
 }

@@ -121,6 +121,10 @@ func (f fixture) start(change proof.ChangeID) (job Job) {
 	return job
 }
 
+func (f fixture) job(id proof.JobID) (Job, error) {
+	return first(f.JobsByID(f.Context(), []proof.JobID{id}))
+}
+
 func nothing(*Tx) error { return nil }
 
 func deposedLeader(f fixture) {
@@ -209,7 +213,7 @@ func retention(f fixture) {
 	cited, needed, spent := finish("cited", 0, Forever), finish("needed", open, Expiring), finish("spent", 0, Expiring)
 	lookUp := func(job Job, want error) {
 		f.Helper()
-		_, jobErr := f.Job(ctx, job.ID)
+		_, jobErr := f.job(job.ID)
 		_, blobErr := f.Get(ctx, repo, job.Evidence)
 		f.wants(jobErr, want)
 		f.wants(blobErr, want)
