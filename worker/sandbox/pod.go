@@ -127,7 +127,8 @@ func (m *member) sample(ctx context.Context, limits Limits) (breach func() Limit
 }
 
 func (l Limits) brokenBy(sample container.StatsResponse) Limit {
-	// Cached files do not count. Docker itemises them, under the names of either cgroup version, and Podman leaves them out.
+	// Cached files do not count. Docker itemises them, under the names of either cgroup version.
+	// Podman gives one sum, which since 5.6 includes those in active use.
 	memory, items := sample.MemoryStats.Usage, sample.MemoryStats.Stats
 	if len(items) > 0 {
 		memory = items["anon"] + items["shmem"] + items["total_rss"]
