@@ -42,7 +42,13 @@ func BenchmarkSubmitToLanded(b *testing.B) {
 			for i := range size {
 				files[fmt.Sprintf("src/%d/%d/%d.txt", i/1000, i/20%50, i%20)] = fmt.Sprintln(i)
 			}
-			p := rig.Up(b, "--slots", "1").Project(b, files)
+			p := rig.Up(b, "--slots", "1").Unregistered(b, nil)
+			// Otherwise git would pack the clone and the remote in the background, while the clock runs.
+			p.Git("config", "gc.auto", "0")
+			p.Save("Add the files", files)
+			p.Git("gc", "--quiet")
+			p.Remote = p.Publish()
+			p.Assay("repo", "add", p.Name, p.Remote).Exits(0)
 			land := func(edit int) (took, job time.Duration) {
 				p.SaveOn(p.Tip(), "Edit", rig.Files{"src/0/0/0.txt": fmt.Sprintln("edit", edit)})
 				began := time.Now()
@@ -57,6 +63,7 @@ func BenchmarkSubmitToLanded(b *testing.B) {
 			}
 			reportMedian(b, "landed", whole)
 			reportMedian(b, "job", jobs)
+			p.Audit()
 		})
 	}
 }
