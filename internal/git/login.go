@@ -3,8 +3,13 @@ package git
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	neturl "net/url"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // Login returns the current password for a remote, or "" if it has none.
@@ -54,13 +59,44 @@ func basicAuth(user, password string) string {
 	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
+// exchange runs a command on these refs of a remote.
+func (r *Repo) exchange(ctx context.Context, command []string, url string, refs ...string) (string, error) {
+	helped, address := r.takePassword(url)
+	out, err := helped.Run(ctx, slices.Concat(command, []string{"--", address}, refs)...)
+	// If a remote checks the password before it redirects, git follows only with the password in the URL.
+	if exit, ok := errors.AsType[*ExitError](err); ok && address != url && strings.Contains(exit.Stderr, "RPC failed; HTTP 30") {
+		return r.Run(ctx, slices.Concat(command, []string{"--", url}, refs)...)
+	}
+	return out, err
+}
+
+// takePassword moves USER:PASSWORD out of an HTTP URL, since other users can read a command line. git gets
+// them from a credential helper for that host alone, so unlike a header they follow no redirect elsewhere.
+func (r *Repo) takePassword(url string) (_ *Repo, address string) {
+	parsed, err := neturl.Parse(url)
+	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return r, url
+	}
+	user := parsed.User.Username()
+	password, set := parsed.User.Password()
+	// git sends no helper's password without a user, and a user alone may be a name for the host's own helper.
+	if user == "" || !set || strings.ContainsFunc(user+password, unicode.IsControl) {
+		return r, url
+	}
+	address = Redact(url)
+	r = r.With("ASSAY_GIT_LOGIN=username="+user+"\npassword="+password).WithConfig("credential.helper", "").
+		WithConfig("credential."+parsed.Scheme+"://"+parsed.Host+".helper", `!f() { printf '%s\n' "$ASSAY_GIT_LOGIN"; }; f`)
+	// The longest rule wins, so none of the host's now rewrites a URL that its password kept from matching.
+	return r.WithConfig("url."+address+".insteadOf", address).WithConfig("url."+address+".pushInsteadOf", address), address
+}
+
 // ask runs a command that reads from a remote.
-func (r *Repo) ask(ctx context.Context, url string, args ...string) (string, error) {
+func (r *Repo) ask(ctx context.Context, command []string, url string, refs ...string) (string, error) {
 	signedIn, err := r.signIn(ctx, url)
 	if err != nil {
 		return "", err
 	}
-	if r.patience > 0 && args[0] == "ls-remote" {
+	if r.patience > 0 && command[0] == "ls-remote" {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, r.patience, fmt.Errorf("no answer in %s", r.patience))
 		defer cancel()
@@ -68,7 +104,7 @@ func (r *Repo) ask(ctx context.Context, url string, args ...string) (string, err
 		signedIn = signedIn.With()
 		signedIn.detached = true
 	}
-	out, err := signedIn.Run(ctx, args...)
+	out, err := signedIn.exchange(ctx, command, url, refs...)
 	if err != nil {
 		return "", unreachable(url, err)
 	}

@@ -23,8 +23,8 @@ func (r *Repo) Advance(ctx context.Context, url, branch string, tip, commit proo
 	if err != nil {
 		return err
 	}
-	report, pushErr := signedIn.Run(ctx, "push", "--porcelain", "--no-verify", "--recurse-submodules=no",
-		"--force-with-lease="+ref+":"+string(tip), "--", url, string(commit)+":"+ref)
+	report, pushErr := signedIn.exchange(ctx, []string{"push", "--porcelain", "--no-verify", "--recurse-submodules=no",
+		"--force-with-lease=" + ref + ":" + string(tip)}, url, string(commit)+":"+ref)
 	// The remote decides, not git's exit status: a reply can be lost, and a hook can undo a push.
 	now, held, err := r.branchHolds(ctx, url, branch, commit)
 	switch {

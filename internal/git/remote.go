@@ -46,7 +46,7 @@ func (r *Repo) RemoteBranch(ctx context.Context, url, branch string) (proof.Comm
 // DefaultBranch is main, unless the remote lacks that and its HEAD names another branch.
 func (r *Repo) DefaultBranch(ctx context.Context, url string) (string, error) {
 	branch := "main"
-	out, err := r.ask(ctx, url, "ls-remote", "--symref", "--", url, "HEAD", BranchRef(branch))
+	out, err := r.ask(ctx, []string{"ls-remote", "--symref"}, url, "HEAD", BranchRef(branch))
 	for line := range strings.SplitSeq(out, "\n") {
 		target, name, _ := strings.Cut(line, "\t")
 		if name == BranchRef("main") {
@@ -62,7 +62,7 @@ func (r *Repo) DefaultBranch(ctx context.Context, url string) (string, error) {
 // RemoteBranches asks the remote where its branches point: all, or those whose refs end in a pattern.
 func (r *Repo) RemoteBranches(ctx context.Context, url string, patterns ...string) (map[string]proof.Commit, error) {
 	// git matches patterns itself. Only --heads keeps a forge from sending the ref of every pull request.
-	out, err := r.ask(ctx, url, append([]string{"ls-remote", "--heads", "--", url}, patterns...)...)
+	out, err := r.ask(ctx, []string{"ls-remote", "--heads"}, url, patterns...)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +77,7 @@ func (r *Repo) RemoteBranches(ctx context.Context, url string, patterns ...strin
 
 // Fetch copies refspecs from a remote.
 func (r *Repo) Fetch(ctx context.Context, url string, refspecs ...string) error {
-	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--", url}
-	_, err := r.ask(ctx, url, append(args, refspecs...)...)
+	_, err := r.ask(ctx, []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"}, url, refspecs...)
 	return err
 }
 

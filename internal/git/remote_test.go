@@ -160,6 +160,62 @@ func TestOverHTTPAReaderAndALargePushAreRefusedAndAWriterLands(t *testing.T) {
 	}
 }
 
+func TestAURLsPasswordReachesItsHostAndNoCommandLine(t *testing.T) {
+	t.Parallel()
+	r, trace := gittest.New(t), filepath.Join(t.TempDir(), "trace")
+	tip := r.Save("Start", nil)
+	remote := r.Publish()
+	commit := r.Save("Next", nil)
+	backend := &cgi.Handler{
+		Path: got(exec.LookPath("git")), Args: []string{"http-backend"},
+		Env: []string{"GIT_PROJECT_ROOT=" + filepath.Dir(remote), "GIT_HTTP_EXPORT_ALL=1", "REMOTE_USER=me"},
+	}
+	challenge := func(w http.ResponseWriter) {
+		w.Header().Set("WWW-Authenticate", `Basic realm="git"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if _, _, sent := request.BasicAuth(); sent {
+			t.Error("the password followed a redirect to another server")
+		}
+		challenge(w)
+	}))
+	defer elsewhere.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		switch user, password, _ := request.BasicAuth(); {
+		case user != "me" || password != `secret@ $'\n%s`:
+			challenge(w)
+		case strings.HasPrefix(request.URL.Path, "/left"):
+			http.Redirect(w, request, elsewhere.URL+request.RequestURI, http.StatusFound)
+		case strings.HasPrefix(request.URL.Path, "/renamed"):
+			http.Redirect(w, request, strings.Replace(request.RequestURI, "renamed", "remote", 1), http.StatusFound)
+		default:
+			backend.ServeHTTP(w, request)
+		}
+	}))
+	defer server.Close()
+	host := strings.Replace(server.URL, "//", "//me:secret%40%20%24%27%5Cn%25s@", 1)
+	// The host's own helper and rewriting rules have no say.
+	mirror := newMirror(t).With("no_proxy=*", "GIT_TRACE="+trace).WithConfig("credential.helper", "!echo username=other; echo password=other; :").
+		WithConfig("url./absent.insteadOf", server.URL).WithConfig("url./absent.pushInsteadOf", server.URL)
+	got(mirror.FetchBranch(t.Context(), host+"/remote.git", "main"))
+	got(mirror.FetchBranch(t.Context(), r.Dir, "main"))
+	if err := mirror.Advance(t.Context(), host+"/remote.git", "main", tip, commit); err != nil {
+		t.Error(err)
+	}
+	_, err := mirror.RemoteBranch(t.Context(), host+"/left.git", "main")
+	wantCode(t, err, proof.CodeRemoteUnreachable)
+	if commands := string(got(os.ReadFile(trace))); strings.Contains(commands, "secret") || !strings.Contains(commands, "remote-http") {
+		t.Errorf("git ran:\n%s", commands)
+	}
+
+	next := r.Save("After the rename", nil)
+	got(mirror.FetchBranch(t.Context(), r.Dir, "main"))
+	if err := mirror.Advance(t.Context(), host+"/renamed.git", "main", commit, next); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestOnlyACheckedOutBranchIsUnpushable(t *testing.T) {
 	t.Parallel()
 	r := gittest.New(t)
