@@ -119,23 +119,28 @@ type Finished struct {
 func (tx *Tx) Finish(ctx context.Context, jobs ...Finished) error {
 	type row struct {
 		wire.Lease
-		Evidence    proof.Digest `json:"evidence"`
-		Key         proof.KeyID  `json:"key"`
-		Environment proof.Digest `json:"environment"`
-		Green       bool         `json:"green"`
-		Reason      proof.Reason `json:"reason"`
-		Millis      int64        `json:"millis"`
+		Evidence    proof.Digest   `json:"evidence"`
+		Key         proof.KeyID    `json:"key"`
+		Environment proof.Digest   `json:"environment"`
+		Green       bool           `json:"green"`
+		Reason      proof.Reason   `json:"reason"`
+		Millis      int64          `json:"millis"`
+		Artifacts   []proof.Digest `json:"artifacts"`
 	}
 	ids, rows := make([]proof.JobID, len(jobs)), make([]row, len(jobs))
 	for i, j := range jobs {
 		ids[i], rows[i] = j.ID, row{Lease: j.Lease(), Evidence: j.Evidence, Key: j.Key, Environment: j.Environment, Green: j.Green, Reason: j.Reason}
 		for _, unit := range j.Units {
 			rows[i].Millis += unit.Millis
+			for _, artifact := range unit.Artifacts {
+				rows[i].Artifacts = append(rows[i].Artifacts, artifact.Digest)
+			}
 		}
 	}
 	n, err := tx.end(ctx, `
-		UPDATE jobs j SET state = 'done', ended_at = now(), evidence = f.evidence, key = f.key, environment = f.environment, green = f.green, reason = f.reason, millis = f.millis
-		FROM jsonb_to_recordset($2) AS f(job bigint, attempt integer, evidence text, key text, environment text, green boolean, reason jsonb, millis bigint)
+		UPDATE jobs j SET state = 'done', ended_at = now(), evidence = f.evidence, key = f.key, environment = f.environment, green = f.green, reason = f.reason,
+			millis = f.millis, artifacts = f.artifacts
+		FROM jsonb_to_recordset($2) AS f(job bigint, attempt integer, evidence text, key text, environment text, green boolean, reason jsonb, millis bigint, artifacts text[])
 		WHERE j.id = ANY($1) AND j.id = f.job AND j.attempt = f.attempt AND j.state = 'running'`+returningReported, ids, rows)
 	switch {
 	case err != nil:

@@ -49,6 +49,8 @@ const (
 			SELECT j.id, EXISTS (SELECT FROM blobs WHERE repo = b.repo AND digest = j.evidence AND keep) AS cited
 			FROM jobs j JOIN branches b ON b.id = j.branch_id
 			WHERE NOT spared AND state NOT IN ('pending', 'running') AND created_at < now() - $1::interval
+			-- Dispatch learns from the row that a job has ended, and would hold the slot of one deleted at once.
+			AND (ended_at IS NULL OR ended_at < now() - $1::interval)
 			AND NOT EXISTS (SELECT FROM needed WHERE id = j.id) AND NOT EXISTS (SELECT FROM live WHERE id = j.candidate_id)
 			AND NOT EXISTS (SELECT FROM changes WHERE id = j.change_id AND open)
 			-- A red run is what keeps an earlier green one of the same plan from being reused.
@@ -71,6 +73,7 @@ const (
 			SELECT unnest(ARRAY[pack, review->>'plan', review->>'contract', review->>'map']) AS digest FROM changes WHERE open
 			UNION SELECT unnest(ARRAY[projection->>'plan', projection->>'contract']) FROM live
 			UNION SELECT map FROM branches
+			UNION SELECT unnest(artifacts) FROM jobs WHERE candidate_id <> 0 AND candidate_id IN (SELECT id FROM live)
 			UNION SELECT unnest(ARRAY[plan, contract, evidence, work->>'inputs', work->>'map']) FROM jobs
 			WHERE state IN ('pending', 'running') OR candidate_id IN (SELECT id FROM live) OR change_id IN (SELECT id FROM changes WHERE open)
 				OR id IN (SELECT (review->>'job')::bigint FROM changes WHERE open)

@@ -176,3 +176,30 @@ func oldestGoFirst(f fixture) {
 		f.Errorf("freed %d and %d bytes, leaving %d in %s", young, freed, left, names)
 	}
 }
+
+func artifactsStay(f fixture) {
+	ctx, report := f.Context(), []byte("report")
+	job := f.start(0)
+	job.Work.Repo = repo
+	f.write(func(tx *Tx) error {
+		unit := proof.UnitResult{Artifacts: []proof.Artifact{{Path: "report", Digest: proof.DigestOf(report)}}}
+		return errors.Join(tx.AddCandidate(ctx, Candidate{BranchID: 1}), tx.exec(ctx, `UPDATE jobs SET candidate_id = 1`),
+			tx.Put(ctx, repo, report, Expiring), tx.Finish(ctx, Finished{job, []proof.UnitResult{unit}}))
+	})
+	for _, want := range []error{nil, ErrNotFound} {
+		_, err := f.ExpireOldest(ctx, repo, 1, 0)
+		f.must(err)
+		_, err = f.Blob(ctx, repo, proof.DigestOf(report))
+		f.wants(err, want)
+		f.write(func(tx *Tx) error { return tx.DropCandidates(ctx, 1) })
+	}
+}
+
+func longJob(f fixture) {
+	ctx, job := f.Context(), f.start(0)
+	f.must(f.exec(ctx, `UPDATE jobs SET created_at = now() - interval '2 hours'`))
+	running := f.now()
+	f.write(func(tx *Tx) error { return tx.StopJobs(ctx, job.ID) })
+	f.must(f.Expire(ctx, time.Hour))
+	f.moved(running, OpenJob{Lease: job.Lease(), Ended: true})
+}

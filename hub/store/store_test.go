@@ -59,6 +59,8 @@ func TestOnPostgreSQL(t *testing.T) {
 		{"a blob of any size comes back whole", blobSizes},
 		{"blobs stored together come back whole", manyBlobs},
 		{"room is made from the oldest that nothing needs", oldestGoFirst},
+		{"a live candidate keeps the artifacts for its last steps", artifactsStay},
+		{"dispatch hears of the end of a job that outlasted retention", longJob},
 		{"dispatch hears of each move, however late it commits, and of no renewal", onlyNews},
 		{"a queue hears when its changes may have moved", changesMoved},
 		{"reading only what moved gives the same open changes", openChangesSince},
