@@ -89,14 +89,15 @@ func New(ctx context.Context, config Config) (*Hub, error) {
 	return h, h.admitWorkers(ctx)
 }
 
-// Run does the hub's background work until ctx ends, or a newer release migrates the database.
+// Run does the hub's background work until ctx ends, a newer release migrates the database, or its key is revoked.
 func (h *Hub) Run(ctx context.Context) (outdated error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var services sync.WaitGroup
 	services.Go(func() {
-		h.repeat(ctx, "check the schema", nil, leaderRenewal, func(ctx context.Context) error {
-			if err := h.store.CheckSchema(ctx); proof.HasCode(err, proof.CodeDatabaseTooNew) {
+		h.repeat(ctx, "check the schema and the key", nil, leaderRenewal, func(ctx context.Context) error {
+			// A rotation cannot see a hub that is frozen or cut off.
+			if err := cmp.Or(h.store.CheckSchema(ctx), h.checkKey(ctx)); proof.HasCode(err, proof.CodeDatabaseTooNew) || proof.HasCode(err, proof.CodeKeyRevoked) {
 				outdated = err
 				stop()
 			}

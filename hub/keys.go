@@ -55,7 +55,12 @@ func (h *Hub) enrolKey(ctx context.Context) error {
 	if err := h.store.Update(ctx, func(tx *store.Tx) error { return tx.AddKey(ctx, key) }); err != nil {
 		return err
 	}
-	stored, err := h.store.Key(ctx, key.ID)
+	return h.checkKey(ctx)
+}
+
+// checkKey fails once the hub's key is revoked.
+func (h *Hub) checkKey(ctx context.Context) error {
+	stored, err := h.store.Key(ctx, h.config.Key.Public().ID())
 	if err == nil && stored.RevokedAt != nil {
 		return proof.Errorf(proof.Usage, proof.CodeKeyRevoked, "this hub's key was revoked: give it the one that `assay hub rotate` made, or run that again if it was cut short")
 	}

@@ -160,7 +160,12 @@ func (q *queue) intend(ctx context.Context, c store.Candidate, changes []store.C
 				kept = append(kept, change.Pack)
 			}
 		}
-		if err := cmp.Or(checkStacks(ctx, tx, changes), tx.Put(ctx, q.repo, bundle, store.Forever), tx.Keep(ctx, q.repo, kept...)); err != nil {
+		if err := cmp.Or(checkStacks(ctx, tx, changes), tx.Put(ctx, q.repo, bundle, store.Forever)); err != nil {
+			return err
+		}
+		if err := tx.Keep(ctx, q.repo, kept...); errors.Is(err, store.ErrNotFound) {
+			return errRebuild // Evidence can expire just as it is chosen for reuse, and live on in this hub's cache.
+		} else if err != nil {
 			return err
 		}
 		return tx.MoveCandidate(ctx, intended, store.Intended)

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/assay/assay/hub"
@@ -32,7 +33,9 @@ func (h Holdings) RotateKey(ctx context.Context) (made NewKey, _ error) {
 			return err
 		}
 		defer db.Close()
-		next, err := loadKeys(made.File + ".next")
+		nextFile := made.File + ".next"
+		_, absent := os.Stat(nextFile)
+		next, err := loadKeys(nextFile)
 		if err != nil {
 			return err
 		}
@@ -41,9 +44,13 @@ func (h Holdings) RotateKey(ctx context.Context) (made NewKey, _ error) {
 			return err
 		}
 		if err := hub.Succeed(ctx, db, current, next); err != nil {
+			// A refusal stored nothing. Left here, the key could be stolen with the one that it is later to replace.
+			if absent != nil && proof.Explain(err).Class == proof.Usage {
+				return errors.Join(err, os.Remove(nextFile))
+			}
 			return err
 		}
-		return os.Rename(made.File+".next", made.File)
+		return os.Rename(nextFile, made.File)
 	})
 	return made, err
 }

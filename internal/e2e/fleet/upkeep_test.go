@@ -104,6 +104,48 @@ func TestARotatedHubKeyIsRefusedAndNothingElseIsLost(t *testing.T) {
 	}
 }
 
+func TestAHubThatARotationMissedStops(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	h := s.hub()
+	rotate := []string{"hub", "rotate", "--json", "--database", s.db.URL(), "--key", s.key}
+	rig.Eventually(t, "the hub leads", func() bool { return leads.MatchString(h.Log()) })
+	h.Assay(t, rotate...).Refuses(2, proof.CodeAlreadyRunning)
+	if _, err := os.Stat(s.key + ".next"); err == nil {
+		t.Error("the refused rotation left a key for the next one to use")
+	}
+
+	h.Signal(syscall.SIGSTOP)
+	s.sql(`UPDATE leader SET holder = '', epoch = epoch + 1`)
+	h.Assay(t, rotate...).Exits(0)
+	h.Signal(syscall.SIGCONT)
+	rig.Eventually(t, "the hub stops", h.Exited)
+	if h.End() != 2 || !strings.Contains(h.Log(), "key was revoked") {
+		t.Errorf("the hub said %s", h.Log())
+	}
+}
+
+func TestEvidenceThatExpiredUnderACandidateIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	h := rig.Up(t)
+	p := h.Project(t, nil)
+	p.Queue("freeze")
+	id := p.Propose("Edit", rig.Files{"data/a": "a"})
+	var evidence proof.Digest
+	rig.Eventually(t, "the full suite has passed", func() bool {
+		for _, job := range must(t, func() (wire.ChangeDetail, error) { return h.Client.Change(t.Context(), id) }).Jobs {
+			if job.Kind == proof.JobFull {
+				evidence = job.Evidence
+			}
+		}
+		return evidence != ""
+	})
+	h.SQL(t, `DELETE FROM blobs WHERE digest = $1`, evidence)
+	p.Queue("resume")
+	p.Reaches(id, wire.Landed)
+	p.Audit()
+}
+
 func TestRetentionKeepsWhatALandingRestsOn(t *testing.T) {
 	t.Parallel()
 	h := rig.Up(t, "--retention", "2s")
