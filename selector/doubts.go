@@ -38,7 +38,7 @@ func (p *planner) doubts() []proof.Reason {
 		}
 	}
 	guarded, changed := p.Contract.Guarded(p.plan.Changed), p.visible.Changed
-	ours := func(name string) bool { return language.Within(contract.Dir, strings.ToLower(name)) }
+	ours := func(name string) bool { return proof.Within(contract.Dir, strings.ToLower(name)) }
 	doubt(proof.CodeContractChanged, "%s changed", filter(guarded, ours))
 	doubt(proof.CodeProtectedChanged, "%s changed, which the contract protects", filter(guarded, func(name string) bool { return !ours(name) }))
 	doubt(proof.CodeDependencyChanged, "%s changed, and no gate declares it as its own dependency", filter(changed, p.undeclaredDependency))
@@ -111,7 +111,7 @@ func aliases(head *proof.Snapshot, changed []string) ([]string, error) {
 			for target := name; target != "."; target = path.Dir(target) {
 				for _, link := range links[target] {
 					// A link to one of its own parents would lead back here for ever.
-					if !language.Within(link, name) {
+					if !proof.Within(link, name) {
 						next = append(next, link+name[len(target):])
 					}
 				}

@@ -121,7 +121,7 @@ func (g *gatePlan) pickTests(match func(string) bool, why proof.Reason) (map[str
 // IsCanary reports whether a test file is a canary: the convention, plus the
 // extras, minus the refused.
 func IsCanary(c contract.Canaries, test string) bool {
-	names := func(entry contract.CanaryEntry) bool { return language.Within(entry.Test, test) }
+	names := func(entry contract.CanaryEntry) bool { return proof.Within(entry.Test, test) }
 	return (c.Match.Match(test) || slices.ContainsFunc(c.Extras, names)) && !slices.ContainsFunc(c.Refused, names)
 }
 

@@ -10,6 +10,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/assay/assay/internal/proof"
 )
 
 // Matching backtracks over alternatives and `**`, so both are bounded.
@@ -36,7 +38,7 @@ func (g Globs) Match(path string) bool {
 		}
 		prefix := literalPrefix(pattern)
 		if prefix == pattern {
-			return within(path, pattern)
+			return proof.Within(pattern, path)
 		}
 		return strings.HasPrefix(path, strings.TrimSuffix(prefix, "/")) &&
 			strings.HasSuffix(path, strings.TrimPrefix(literalSuffix(pattern), "/")) && doublestar.MatchUnvalidated(pattern, path)
@@ -73,12 +75,6 @@ func literalSuffix(pattern string) string {
 		start--
 	}
 	return pattern[start:]
-}
-
-// within reports whether name is dir itself or lies below it.
-func within(name, dir string) bool {
-	rest, ok := strings.CutPrefix(name, dir)
-	return ok && (rest == "" || rest[0] == '/')
 }
 
 // checkGlob refuses patterns that would silently match nothing.

@@ -57,7 +57,7 @@ func (c *Contract) CheckEntries(tree *proof.Snapshot) error {
 		}
 	}
 	for _, entry := range slices.Concat(c.Canaries.Extras, c.Canaries.Refused) {
-		if !anyMatch(tree, entry.Test, func(path string) bool { return within(path, entry.Test) }) {
+		if !anyMatch(tree, entry.Test, func(path string) bool { return entry.Test != "." && proof.Within(entry.Test, path) }) {
 			return missing("canaries", entry.Test)
 		}
 	}

@@ -78,7 +78,7 @@ func (r *reader) validate(c *Contract) {
 		r.require("effects."+name, len(c.Effects[name]) > 0, "needs at least one pattern")
 	}
 	for i, pattern := range c.Lifecycle {
-		r.require(item("lifecycle", i), !within(pattern, Dir), "files in "+Dir+"/ cannot be lifecycle files")
+		r.require(item("lifecycle", i), !proof.Within(Dir, pattern), "files in "+Dir+"/ cannot be lifecycle files")
 	}
 }
 

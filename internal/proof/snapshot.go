@@ -41,6 +41,12 @@ func (s *Snapshot) Find(path string) (File, bool) {
 	return s.Files[i], true
 }
 
+// Within reports whether path is dir or lies below it. The root is ".".
+func Within(dir, path string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return dir == "." || ok && (rest == "" || rest[0] == '/')
+}
+
 // Changed lists, sorted, the paths whose content or mode differs. A renamed
 // file counts under both names.
 func Changed(base, head *Snapshot) []string {

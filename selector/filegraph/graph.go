@@ -119,7 +119,7 @@ func Affected(q language.Query, linker Linker) (language.Impact, error) {
 		g.spread(g.opaque, reached, &impact)
 	}
 	if slices.ContainsFunc(q.Changed, func(name string) bool {
-		return impact.Owned[name] || !q.IsDoc(name) && language.Within(q.Gate.Dir, name)
+		return impact.Owned[name] || !q.IsDoc(name) && proof.Within(q.Gate.Dir, name)
 	}) {
 		impact.Add(proof.Rest, proof.Reasonf(proof.CodeGateAlwaysRuns, "only %s can list these tests, so nothing bounds what they use", q.Gate.Runner))
 	}

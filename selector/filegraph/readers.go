@@ -123,7 +123,7 @@ func (r readers) of(name string) (causes []cause, named bool) {
 		return causes, false
 	}
 	named = r.byWord.has(base) || language.IsFixture(name) && r.openersByWord.has(parent)
-	if named || language.Within(r.Gate.Dir, name) || language.IsFixture(name) {
+	if named || proof.Within(r.Gate.Dir, name) || language.IsFixture(name) {
 		add(r.byHabit.take(opensFiles), "may read")
 	}
 	return causes, named

@@ -96,7 +96,7 @@ func (r *reach) followBuild() {
 }
 
 func (r *reach) buildsUnder(module string) bool {
-	return slices.ContainsFunc(r.parts, func(p part) bool { return language.Within(module, p.dir) })
+	return slices.ContainsFunc(r.parts, func(p part) bool { return proof.Within(module, p.dir) })
 }
 
 // builtFrom lists the parts that a file is compiled or embedded into.

@@ -1,6 +1,7 @@
 package golang
 
 import (
+	"iter"
 	"path"
 	"slices"
 	"strings"
@@ -56,7 +57,7 @@ func readLayout(q language.Query, tree *proof.Snapshot) (*layout, error) {
 }
 
 // upFrom yields a folder and each of its parents, ending with the root.
-func upFrom(dir string) func(func(string) bool) {
+func upFrom(dir string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for at := dir; yield(at) && at != "."; {
 			at = dirOf(at)
@@ -102,7 +103,7 @@ func (l *layout) readModules() error {
 		module, err := modfile.Parse(l.modules[dir].Path, content, nil)
 		if err == nil {
 			l.addReplacements(dir, module.Replace)
-		} else if l.covers(dir) || language.Within(dir, l.query.Gate.Dir) {
+		} else if l.covers(dir) || proof.Within(dir, l.query.Gate.Dir) {
 			return err
 		}
 		name := modfile.ModulePath(content)
@@ -136,7 +137,7 @@ func (l *layout) moduleOf(dir string) (string, bool) {
 func (l *layout) covers(dir string) bool {
 	gate := l.query.Gate
 	module, inModule := l.moduleOf(dir)
-	if !inModule || !language.Within(gate.Dir, dir) || l.workspace != nil && !slices.Contains(l.workspace, module) {
+	if !inModule || !proof.Within(gate.Dir, dir) || l.workspace != nil && !slices.Contains(l.workspace, module) {
 		return false
 	}
 	for at := dir; at != gate.Dir; at = dirOf(at) {
@@ -144,11 +145,8 @@ func (l *layout) covers(dir string) bool {
 			return false
 		}
 	}
-	if len(gate.Tests) > 0 && !slices.ContainsFunc(l.sources[dir], func(file proof.File) bool { return gate.Tests.Match(file.Path) }) {
-		return false
-	}
-	return language.Within(module, gate.Dir) || !slices.ContainsFunc(l.query.Contract.Gates, func(other contract.Gate) bool {
-		return other.Runner == contract.Go && other.Dir == module && len(other.Tests) == 0 && !slices.ContainsFunc(gate.Phases, func(phase proof.Phase) bool { return !other.RunsIn(phase) })
+	return proof.Within(module, gate.Dir) || !slices.ContainsFunc(l.query.Contract.Gates, func(other contract.Gate) bool {
+		return other.Runner == contract.Go && other.Dir == module && !slices.ContainsFunc(gate.Phases, func(phase proof.Phase) bool { return !other.RunsIn(phase) })
 	})
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/selector/impactmap/outline"
-	"github.com/assay/assay/selector/language"
 )
 
 // sight is how well a package can see a file, judging by its string literals.
@@ -46,7 +45,7 @@ func (r *reach) followReads() {
 			} else if !file.isCode && !file.isDoc {
 				// A test starts in its own folder, and a helper may name anything below it.
 				r.tell(part{dir, true}, file.why)
-				if r.hasTests(dir) && language.Within(path.Join(dir, "testdata"), name) {
+				if r.hasTests(dir) && proof.Within(path.Join(dir, "testdata"), name) {
 					r.Own(name)
 				}
 			}
@@ -92,14 +91,14 @@ func (r *reach) considerReader(p part, file changedFile) {
 		if p.test || file.isDoc {
 			r.Own(file.name)
 		}
-	case seen == near && !file.isDoc && (!file.isCode || !language.Within(p.dir, file.name) || r.facts[p].has(factRoams)):
+	case seen == near && !file.isDoc && (!file.isCode || !proof.Within(p.dir, file.name) || r.facts[p].has(factRoams)):
 		r.tell(p, file.why)
 	}
 }
 
 func (g *graph) sees(p part, name string) sight {
 	// Other code runs in the folder of whichever test imports it.
-	inReach := g.facts[p].has(factRoams) || p.test && language.Within(p.dir, name)
+	inReach := g.facts[p].has(factRoams) || p.test && proof.Within(p.dir, name)
 	spelt := false
 	for literal := range g.facts[p].all(factPath) {
 		literal = path.Clean(strings.TrimPrefix(literal, "/"))
@@ -121,7 +120,7 @@ func (g *graph) sees(p part, name string) sight {
 		}
 	}
 	switch {
-	case inReach && spelt && (g.facts[p].has(factRoams) || !language.Within(p.dir, name) || dirOf(name) == p.dir || !outline.IsSource(name)):
+	case inReach && spelt && (g.facts[p].has(factRoams) || !proof.Within(p.dir, name) || dirOf(name) == p.dir || !outline.IsSource(name)):
 		return named
 	case inReach:
 		return near
@@ -135,7 +134,7 @@ func holds(pattern, name string) bool {
 		pattern = pattern[:i] + "*"
 	}
 	if !strings.ContainsAny(pattern, "*?[") {
-		return language.Within(pattern, name)
+		return proof.Within(pattern, name)
 	}
 	for parent := range upFrom(name) {
 		if matched, _ := path.Match(pattern, parent); matched {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/selector/filegraph"
-	"github.com/assay/assay/selector/language"
 )
 
 var configName = regexp.MustCompile(`^((jest|vite|vitest|babel|postcss).*\.(config|preset|workspace|projects)\b.*\.(json|[cm]?[jt]s)|vitest\.(workspace|projects)\.json|\.babelrc(\..*)?)$`)
@@ -72,7 +72,7 @@ func valueEnd(code tokens, i int) int {
 
 // configures reports whether a file lies where the gate's tool may look for its settings.
 func (p *project) configures(name string) bool {
-	return language.Within(p.Gate.Dir, name) || language.Within(path.Dir(name), p.Gate.Dir)
+	return proof.Within(p.Gate.Dir, name) || proof.Within(path.Dir(name), p.Gate.Dir)
 }
 
 // configure notes what a configuration makes every test depend on.

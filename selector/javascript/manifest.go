@@ -66,7 +66,7 @@ func (p *project) readManifest(file proof.File) error {
 	var m manifest
 	if err := decodeManifest(content, &m); err != nil {
 		// What cannot be read configures nothing, or else stops the tool too.
-		if language.IsFixture(file.Path) || !language.Within(path.Dir(file.Path), p.Gate.Dir) {
+		if language.IsFixture(file.Path) || !proof.Within(path.Dir(file.Path), p.Gate.Dir) {
 			return nil
 		}
 		return fmt.Errorf("%s: %w", file.Path, err)

@@ -107,8 +107,3 @@ func IsFixture(path string) bool {
 
 // IsDoc reports whether a path selects nothing unless a test is known to read it.
 func (q Query) IsDoc(path string) bool { return q.Contract.Docs.Match(path) && !IsFixture(path) }
-
-// Within reports whether path is dir or lies below it. The root is ".".
-func Within(dir, path string) bool {
-	return dir == "." || strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/')
-}

@@ -85,7 +85,7 @@ func (p *project) settings() ([]string, error) {
 	words := filegraph.CommandWords(p.Query)
 	for _, file := range p.Head.Files {
 		dir := path.Dir(file.Path)
-		if file.Mode == proof.ModeSubmodule || !slices.Contains(configurations, path.Base(file.Path)) || !language.Within(dir, p.Gate.Dir) && !language.Within(p.Gate.Dir, dir) {
+		if file.Mode == proof.ModeSubmodule || !slices.Contains(configurations, path.Base(file.Path)) || !proof.Within(dir, p.Gate.Dir) && !proof.Within(p.Gate.Dir, dir) {
 			continue
 		}
 		found, err := p.Facts.Of("pytest-settings/1", p.Head, file, pytestWords)

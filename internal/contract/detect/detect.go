@@ -129,14 +129,12 @@ func (t *tree) foldersWith(names ...string) []string {
 func outermost(folders []string) []string {
 	var kept []string
 	for _, dir := range folders {
-		if len(kept) == 0 || !within(kept[len(kept)-1], dir) {
+		if len(kept) == 0 || !proof.Within(kept[len(kept)-1], dir) {
 			kept = append(kept, dir)
 		}
 	}
 	return kept
 }
-
-func within(dir, name string) bool { return dir == "." || strings.HasPrefix(name+"/", dir+"/") }
 
 // goSuites needs one gate for each outermost module or workspace: a go gate includes nested modules.
 func (t *tree) goSuites() []suite {

@@ -45,7 +45,7 @@ func (t *tree) nodeSuites() []suite {
 			}
 			continue
 		}
-		owner := slices.IndexFunc(installations, func(in *installation) bool { return in.isWorkspace() && within(in.packages[0].dir, dir) })
+		owner := slices.IndexFunc(installations, func(in *installation) bool { return in.isWorkspace() && proof.Within(in.packages[0].dir, dir) })
 		if owner >= 0 && t.lockfile(dir) == "" {
 			installations[owner].packages = append(installations[owner].packages, p)
 		} else if owner < 0 || !isSample(dir) {
@@ -219,7 +219,7 @@ func (in *installation) prepare(tested nodePackage) string {
 		}
 	}
 	for _, p := range in.packages {
-		if within(tested.dir, p.dir) {
+		if proof.Within(tested.dir, p.dir) {
 			visit(p)
 		}
 	}
