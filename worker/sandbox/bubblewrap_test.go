@@ -78,6 +78,19 @@ test -z "$(find /proc/irq /proc/bus /proc/sysrq-trigger -writable 2>/dev/null)"`
 	}
 }
 
+func TestASuiteSeesTheProcessorsAndNoOtherDevice(t *testing.T) {
+	t.Parallel()
+	online, err := os.ReadFile("/sys/devices/system/cpu/online")
+	if err != nil {
+		testenv.Unavailable(t, err.Error())
+	}
+	var output strings.Builder
+	_, err = detect(t).Run(t.Context(), sandbox.Spec{Scratch: t.TempDir(), Output: &output, Script: "echo /sys/*/*/*; cat /sys/devices/system/cpu/online"})
+	if want := "/sys/devices/system/cpu\n" + string(online); err != nil || output.String() != want {
+		t.Fatalf("got %q, want %q: %v", &output, want, err)
+	}
+}
+
 func TestABubblewrapWithoutOverlaysIsEnough(t *testing.T) {
 	t.Parallel()
 	modern := detect(t)

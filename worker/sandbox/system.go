@@ -23,6 +23,9 @@ var systemSettings = []string{
 	"java", "java-*", "maven/m2.conf", "maven/logging", "python3*", "perl", "php", "R", "chromium.d",
 }
 
+// processors is the one part of /sys that a sandbox sees. The C library counts CPUs there.
+const processors = "/sys/devices/system/cpu"
+
 // hostArguments shows the system to a sandbox, read-only.
 var hostArguments = sync.OnceValue(func() (args []string) {
 	for _, folder := range systemFolders {
@@ -38,7 +41,7 @@ var hostArguments = sync.OnceValue(func() (args []string) {
 			args = append(args, "--dir", filepath.Dir(path), "--ro-bind-try", path, path)
 		}
 	}
-	return args
+	return append(args, "--dir", filepath.Dir(processors), "--ro-bind-try", processors, processors)
 })
 
 // systemArguments gives a sandbox the system and, with the host's network, its names.
