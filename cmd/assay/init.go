@@ -52,8 +52,11 @@ func printTrial(p *report.Printer, trial local.Trial) {
 	printOutcome(p, trial.Verdict)
 	if trial.Result == local.Failed {
 		hint := "Tests have no network in the sandbox."
-		if trial.Reason.Code == proof.CodeBootstrapFailed {
+		switch trial.Reason.Code {
+		case proof.CodeBootstrapFailed:
 			hint = "A bootstrap sees only the files that its inputs match."
+		case proof.CodePrepareFailed, proof.CodeTreeModified:
+			hint = "A gate has no network, and must leave tracked files as they are: commit what it writes, or have it end with `git checkout -- PATH`."
 		}
 		p.Next("fix that, or edit %s, then run `assay verify --full`. %s", contract.Path, hint)
 		return

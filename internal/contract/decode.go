@@ -149,7 +149,7 @@ func (r *reader) decodeList(place string, node *yaml.Node, into reflect.Value) {
 		if into.Type() == reflect.TypeFor[Globs]() {
 			pattern := norm.NFC.String(into.Index(i).String())
 			into.Index(i).SetString(pattern)
-			r.check(item(place, i), checkGlob(pattern))
+			r.check(item(place, i), CheckGlob(pattern))
 		}
 	}
 }

@@ -77,8 +77,8 @@ func literalSuffix(pattern string) string {
 	return pattern[start:]
 }
 
-// checkGlob refuses patterns that would silently match nothing.
-func checkGlob(pattern string) error {
+// CheckGlob refuses patterns that would silently match nothing.
+func CheckGlob(pattern string) error {
 	if err := checkPath(pattern); err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ func TestShortcutsNeverChangeWhatAPatternMatches(t *testing.T) {
 	}
 	for range 50_000 {
 		pattern, name := join("a", "b", "é", "/", "*", "**/", "/**", "?", "[ab]", "{a,b/a}", "{,a}", `\*`), join("a", "b", "é", "/", "*")
-		if checkGlob(pattern) != nil || checkPath(name) != nil || literalPrefix(pattern) == pattern {
+		if CheckGlob(pattern) != nil || checkPath(name) != nil || literalPrefix(pattern) == pattern {
 			continue
 		}
 		if got := (Globs{pattern}).Match(name); got != doublestar.MatchUnvalidated(pattern, name) {

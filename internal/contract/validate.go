@@ -123,7 +123,7 @@ func (r *reader) validateGate(place string, g Gate) {
 	r.validateSetUp(place, g.Bootstrap, g.Env)
 	r.validateNames(place+".labels", g.Labels)
 	if r.has(place + ".junit") {
-		r.check(place+".junit", checkGlob(g.JUnit))
+		r.check(place+".junit", CheckGlob(g.JUnit))
 	}
 	r.require(place+".retries", g.Retries == nil || *g.Retries <= maxRetries, fmt.Sprintf("is at most %d", maxRetries))
 	r.require(place+".limits.processes", !r.has(place+".limits.processes") || g.Limits.Processes > 0, "is at least 1")

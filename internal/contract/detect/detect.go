@@ -24,7 +24,10 @@ const nothingDetected = `found no Go, pytest or JavaScript tests, and no Makefil
 // foreignFolders hold other people's code, or projects that exist to be tested on.
 var foreignFolders = []string{"node_modules", "vendor", "third_party", "site-packages", "testdata", "fixtures", "__fixtures__"}
 
-var testTarget = regexp.MustCompile(`(?m)^test *:(?:[^=]|$)`)
+var (
+	testTarget = regexp.MustCompile(`(?m)^test *:(?:[^=]|$)`)
+	quotedText = regexp.MustCompile(`'[^']*'|"[^"]*"`)
+)
 
 // suite is one gate to write, with the host's programs that it needs.
 type suite struct {
@@ -134,6 +137,16 @@ func outermost(folders []string) []string {
 		}
 	}
 	return kept
+}
+
+// quotedIn lists the string literals in the first group of each match.
+func quotedIn(list *regexp.Regexp, source string) (texts []string) {
+	for _, match := range list.FindAllStringSubmatch(source, -1) {
+		for _, text := range quotedText.FindAllString(match[1], -1) {
+			texts = append(texts, text[1:len(text)-1])
+		}
+	}
+	return texts
 }
 
 // goSuites needs one gate for each outermost module or workspace: a go gate includes nested modules.

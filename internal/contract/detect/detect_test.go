@@ -135,6 +135,41 @@ gates:
     prepare: |
       npm --prefix ../zinc run build &&
       npm --prefix ../ui run build`},
+		"a workspace that commits part of what it builds": {
+			files{
+				"package.json":     `{"workspaces": ["*"]}`,
+				"app/package.json": `{"scripts": {"test": "jest"}, "dependencies": {"ui": "1"}}`, "app/a.test.ts": "",
+				"ui/package.json": `{"name": "ui", "main": "./dist/cjs/i.js", "scripts": {"build": "tsc"}}`, "ui/dist/deno/i.ts": "",
+			}, `
+sandbox:
+  tools: [npm]
+gates:
+  - name: jest-app
+    runner: jest
+    dir: app
+    bootstrap:
+      dir: .
+      run: npm install --no-package-lock
+      inputs: ["**/package.json"]
+    prepare: |
+      npm --prefix ../ui run build &&
+      git checkout --quiet -- ../ui/dist`},
+		"tests with unusual names": {
+			files{
+				"package.json":     `{"workspaces": ["p/*"], "scripts": {"test": "jest"}}`,
+				"jest.config.js":   `{projects: ['p/*'], testMatch: ['<rootDir>/**/test/*.[jt]s', '!**/test/x.ts', '../test/*', '**/?(*.)+(spec).js'], include: ['p/**']}`,
+				"p/a/package.json": `{"jest": {"testMatch": ["**/test/*.ts", "./test/types/*.ts"]}}`,
+				"p/a/src/a.ts":     "", "p/a/test/a.ts": "", "p/a/test/types/b.ts": "",
+			}, `
+sandbox:
+  tools: [npm]
+gates:
+  - name: jest
+    runner: jest
+    tests: ["**/test/*.[jt]s", "p/a/test/types/*.ts"]
+    bootstrap:
+      run: npm install --no-package-lock
+      inputs: ["**/package.json"]`},
 		"a workspace with another test tool": {
 			files{
 				"package.json":     `{"workspaces": ["p/*"]}`,

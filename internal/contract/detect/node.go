@@ -2,6 +2,7 @@ package detect
 
 import (
 	"encoding/json"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,7 +14,13 @@ import (
 
 var nodeTests = contract.Globs{"**/*.{test,spec}.*", "**/{__tests__,test,tests,spec}/**/*.{,c,m}{js,ts}{,x}"}
 
-var listsProjects = regexp.MustCompile(`\b(projects|workspace)"?\s*:`)
+// usualNames are the test files that jest and vitest find with no setting.
+var usualNames = contract.Globs{"**/*.{test,spec}.*", "**/__tests__/**"}
+
+var (
+	listsProjects = regexp.MustCompile(`\b(projects|workspace)"?\s*:`)
+	listsTests    = regexp.MustCompile(`\b(?:testMatch|include)["']?\s*:\s*\[((?:[^\]'"]|'[^']*'|"[^"]*")*)\]`)
+)
 
 // nodePackage is a package.json.
 type nodePackage struct {
@@ -99,7 +106,7 @@ func (in *installation) suites() []suite {
 		if i == 0 {
 			rootRunner = gate.Runner
 		}
-		gate.Dir, gate.Prepare = p.dir, in.prepare(p)
+		gate.Dir, gate.Tests, gate.Prepare = p.dir, in.unusualTests(p), in.prepare(p)
 		var manager string
 		gate.Bootstrap, manager = in.bootstrap()
 		suites = append(suites, suite{Gate: gate, tools: []string{manager}})
@@ -155,6 +162,32 @@ func (in *installation) configuration(p nodePackage) string {
 	return text
 }
 
+// unusualTests copies the patterns of a tool's settings, if no test has a usual
+// name. Without them the suite would be one unit, and never selected from.
+func (in *installation) unusualTests(tested nodePackage) (tests contract.Globs) {
+	if in.holds(tested.dir, usualNames) {
+		return nil
+	}
+	for _, p := range in.packages {
+		if !proof.Within(tested.dir, p.dir) {
+			continue
+		}
+		for _, text := range quotedIn(listsTests, in.configuration(p)) {
+			pattern := contract.Globs{path.Clean(strings.TrimPrefix(text, "<rootDir>/"))}
+			if contract.CheckGlob(pattern[0]) != nil {
+				continue
+			}
+			matched := slices.DeleteFunc(slices.Clone(in.under(p.dir)), func(name string) bool { return !pattern.Match(name) })
+			// Settings also have an `include` for the sources to measure.
+			onlyTests := !slices.ContainsFunc(matched, func(name string) bool { return !nodeTests.Match(name) })
+			if onlyTests && slices.ContainsFunc(matched, func(name string) bool { return !tests.Match(path.Join(p.dir, name)) }) {
+				tests = append(tests, pattern.Under(p.dir)...)
+			}
+		}
+	}
+	return tests
+}
+
 // bootstrap installs with the project's package manager. The project's own
 // install scripts would need its source, which a bootstrap cannot see.
 func (in *installation) bootstrap() (*contract.Bootstrap, string) {
@@ -198,9 +231,12 @@ func (in *installation) bootstrap() (*contract.Bootstrap, string) {
 // import and whose entry points are not in the tree.
 func (in *installation) prepare(tested nodePackage) string {
 	var commands []string
+	relative := func(dir string) string {
+		dir, _ = filepath.Rel("/"+tested.dir, "/"+dir)
+		return quote(dir)
+	}
 	run := func(p nodePackage, script string) {
-		relative, _ := filepath.Rel("/"+tested.dir, "/"+p.dir)
-		commands = append(commands, strings.Replace("npm --prefix "+quote(relative)+" run "+script, "--prefix . ", "", 1))
+		commands = append(commands, strings.Replace("npm --prefix "+relative(p.dir)+" run "+script, "--prefix . ", "", 1))
 	}
 	if root := in.packages[0]; strings.Contains(root.Scripts["postinstall"], "patch-package") {
 		run(root, "postinstall")
@@ -212,8 +248,14 @@ func (in *installation) prepare(tested nodePackage) string {
 			if !visited[other.dir] && p.needs(other.Name) {
 				visited[other.dir] = true
 				visit(other)
-				if script := in.buildScript(other); script != "" {
-					run(other, script)
+				script, output := in.build(other)
+				if script == "" {
+					continue
+				}
+				run(other, script)
+				// Output that is committed is often stale, and a gate may leave no tracked file changed.
+				if output != "" && len(in.under(output)) > 0 {
+					commands = append(commands, "git checkout --quiet -- "+relative(output))
 				}
 			}
 		}
@@ -228,12 +270,20 @@ func (in *installation) prepare(tested nodePackage) string {
 
 var entryPoint = regexp.MustCompile(`"([^"*]+\.[cm]?js)"`)
 
-func (in *installation) buildScript(p nodePackage) string {
-	built := slices.ContainsFunc(entryPoint.FindAllStringSubmatch(string(p.Main)+string(p.Exports), -1), func(match []string) bool { return !in.has(p.dir, match[1]) })
+// build names the script that makes a package's missing entry point, and the folder that it writes to, if any.
+func (in *installation) build(p nodePackage) (script, output string) {
+	entries := entryPoint.FindAllStringSubmatch(string(p.Main)+string(p.Exports), -1)
+	missing := slices.IndexFunc(entries, func(match []string) bool { return !in.has(p.dir, match[1]) })
+	if missing < 0 {
+		return "", ""
+	}
+	if top, _, nested := strings.Cut(path.Clean(entries[missing][1]), "/"); nested && top != "" && top != ".." {
+		output = path.Join(p.dir, top)
+	}
 	for _, script := range []string{"build", "prepare", "postinstall"} {
-		if built && p.Scripts[script] != "" {
-			return script
+		if p.Scripts[script] != "" {
+			return script, output
 		}
 	}
-	return ""
+	return "", ""
 }

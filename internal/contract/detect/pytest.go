@@ -25,7 +25,6 @@ var (
 	requirementName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*`)
 	setupRequires   = regexp.MustCompile(`(?s)(?:install_requires|tests_require)\s*=\s*\[((?:[^\]'"]|'[^']*'|"[^"]*")*)\]`)
 	configRequires  = regexp.MustCompile(`(?m)^install_requires\s*=((?:\r?\n[ \t]+\S.*)+)`)
-	quotedText      = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	pytestSection   = regexp.MustCompile(`(?m)^\[(tool[.:])?pytest`)
 )
 
@@ -164,10 +163,8 @@ func (t *tree) requirements(dir string) (needs, arguments, inputs []string) {
 			needs, arguments, inputs = append(needs, requirement), append(arguments, quote(requirement)), append(inputs, file)
 		}
 	}
-	for _, match := range setupRequires.FindAllStringSubmatch(t.read(dir, "setup.py"), -1) {
-		for _, text := range quotedText.FindAllString(match[1], -1) {
-			add("setup.py", text[1:len(text)-1])
-		}
+	for _, requirement := range quotedIn(setupRequires, t.read(dir, "setup.py")) {
+		add("setup.py", requirement)
 	}
 	if match := configRequires.FindStringSubmatch(t.read(dir, "setup.cfg")); match != nil {
 		for line := range strings.Lines(match[1]) {

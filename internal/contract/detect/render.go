@@ -54,6 +54,7 @@ func render(suites []suite) []byte {
 		set("dir", scalar(s.Dir), s.Dir != ".")
 		set("run", scalar(s.Run), s.Run != "")
 		set("args", list(s.Args), len(s.Args) > 0)
+		set("tests", list(s.Tests), len(s.Tests) > 0)
 		set("env", mapping(s.Env), len(s.Env) > 0)
 		if b := s.Bootstrap; b != nil {
 			set("bootstrap", "# the only step with network; it sees only its inputs, and is cached on them", true)
