@@ -112,7 +112,7 @@ func printChange(p *report.Printer, c wire.ChangeDetail) {
 	}
 	switch code := c.Reason.Code; {
 	case c.State == wire.Landed:
-		p.Next("`assay evidence export %d --out DIR` saves the proof.", c.ID)
+		p.Next("`git pull`, so that `assay verify` measures from what landed. `assay evidence export %d --out DIR` saves the proof.", c.ID)
 	case c.State == wire.AwaitingApproval:
 		p.Next("`assay approve %d`, then `assay status %d --wait`.", c.ID, c.ID)
 	case c.Origin != "" && !c.Succeeded():

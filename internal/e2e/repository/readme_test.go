@@ -95,8 +95,10 @@ func TestTheReadmesCommandsTakeANewUserToALandedChange(t *testing.T) {
 		}
 	}
 
-	user.Git("pull", "--quiet", "--ff-only")
 	edit := user.Save("Swap the terms", rig.Files{"sum.go": "package sum\n\nfunc Of(a, b int) int { return b + a }\n"})
+	if plan := user.types("assay plan"); !strings.Contains(plan, "Scope affected") {
+		t.Errorf("the first ordinary change should not run in full:\n%s", plan)
+	}
 	var said strings.Builder
 	for _, row := range tableCommand.FindAllStringSubmatch(readme, -1) {
 		said.WriteString(user.types(row[1]))
