@@ -61,6 +61,28 @@ func TestGoPackagesGetTheirOwnVerdicts(t *testing.T) {
 	p.want(units[11], proof.Failed, proof.CodeBuildFailed)
 }
 
+func TestATestMayRunFailingTestsOnPurpose(t *testing.T) {
+	t.Parallel()
+	const helperTest = `func TestHelper(t *testing.T) {
+		all := func(_, _ string) (bool, error) { return true, nil }
+		if testing.RunTests(all, []testing.InternalTest{{Name: "TestDoomed", F: func(t *testing.T) { t.Fail() }}}) { t.Fail() }
+	}`
+	p := newProject(t, goGate, files{
+		"go.mod":             goMod("m"),
+		"helper/p_test.go":   goTests(helperTest),
+		"swallows/p_test.go": goTests(helperTest + `; func TestMain(m *testing.M) { m.Run(); os.Exit(0) }; func TestBad(t *testing.T) { t.Fail() }`),
+		"twice/p_test.go":    goTests(`var again bool; func TestMain(m *testing.M) { m.Run(); again = true; m.Run() }; func TestFirst(t *testing.T) { if !again { t.Fail() } }`),
+		"forges/p_test.go":   goTests(`func TestBad(t *testing.T) { t.Fail() }; func TestSays(t *testing.T) { fmt.Println("PASS"); syscall.Exit(0) }`),
+	})
+	units := p.run(steps("unit", "helper", "swallows", "twice", "forges")...)
+
+	p.pass(units[:1])
+	equal(t, fmt.Sprint(units[0].TestsPassed, units[0].TestsFailed), "1 0")
+	p.want(units[1], proof.Failed, proof.CodeTestFailed)
+	p.want(units[2], proof.Failed, proof.CodeTestFailed)
+	equal(t, units[3].Outcome, proof.Failed)
+}
+
 func TestASubsetRunsAloneAndItsFailureIsConfirmedOnTheWhole(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, goGate, files{

@@ -30,8 +30,8 @@ type packageLog struct {
 	// outside is the output of no test, such as TestMain's.
 	outside excerpt
 	attempt proof.Attempt
-	// completed says that the binary printed its own verdict.
-	completed bool
+	// saidPass and saidFail are the verdicts that the binary printed. A TestMain may run its tests twice.
+	saidPass, saidFail bool
 	// summarised says that the last event was go's "ok" line.
 	summarised      bool
 	timedOut, ended bool
@@ -79,7 +79,9 @@ func (p *packageLog) take(event goEvent) {
 
 func (p *packageLog) takeOutput(test *openTest, event goEvent) {
 	_, _ = io.WriteString(p.log, event.Output)
-	p.completed = p.completed || event.Test == "" && (event.Output == "PASS\n" || event.Output == "FAIL\n")
+	if event.Test == "" {
+		p.takeVerdict(event.Output)
+	}
 	p.timedOut = p.timedOut || strings.HasPrefix(event.Output, "panic: test timed out after ")
 	switch {
 	case strings.HasPrefix(event.Output, "=== "):
@@ -87,6 +89,15 @@ func (p *packageLog) takeOutput(test *openTest, event goEvent) {
 		_, _ = io.WriteString(&test.output, event.Output)
 	default:
 		_, _ = io.WriteString(&p.outside, event.Output)
+	}
+}
+
+// takeVerdict believes the testing package over the failures reported so far: a test
+// of a test helper may run failing tests on purpose, and go reports those too.
+func (p *packageLog) takeVerdict(line string) {
+	p.saidPass, p.saidFail = p.saidPass || line == "PASS\n", p.saidFail || line == "FAIL\n"
+	if line == "PASS\n" && !p.saidFail && len(p.tests) == 0 {
+		p.attempt.Failures, p.attempt.TestsFailed = nil, 0
 	}
 }
 
@@ -105,7 +116,7 @@ func (p *packageLog) fail(name string, test *openTest) {
 
 // verdict judges the package once it has ended. Neither its exit status nor its tests' reports can pass it alone.
 func (p *packageLog) verdict(exitedRed bool, g *gateRun) proof.Attempt {
-	cutShort := len(p.tests) > 0 && !p.completed
+	cutShort := len(p.tests) > 0 && !p.saidPass && !p.saidFail
 	if cutShort {
 		p.failOpenTests()
 	}
