@@ -3,6 +3,7 @@ package hub
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/nats-io/nkeys"
 
@@ -60,11 +61,20 @@ func maySucceed(ctx context.Context, db *store.Store, current, next Keys) error 
 			return orNotFound(cmp.Or(err, store.ErrNotFound), "that key has been rotated already: copy its successor here")
 		}
 	}
-	leader, err := db.Leader(ctx)
-	if err == nil && leader != "" {
-		return proof.Errorf(proof.Usage, proof.CodeAlreadyRunning, "a hub still leads this database: stop every hub first. One that was killed counts for %s more", leaderLease)
+	return awaitNoLeader(ctx, db)
+}
+
+// awaitNoLeader outwaits the lease of a hub that was killed, or stopped as it took the lead.
+func awaitNoLeader(ctx context.Context, db *store.Store) error {
+	for lapsed := time.Now().Add(leaderLease); ; time.Sleep(retryPause) {
+		late := time.Now().After(lapsed)
+		if leader, err := db.Leader(ctx); err != nil || leader == "" {
+			return err
+		}
+		if late {
+			return proof.Errorf(proof.Usage, proof.CodeAlreadyRunning, "a hub still leads this database: stop every hub first")
+		}
 	}
-	return err
 }
 
 func resealAll(ctx context.Context, tx *store.Tx, reseal func(sealed, purpose []byte) []byte) error {

@@ -116,7 +116,6 @@ func TestAHubThatARotationMissedStops(t *testing.T) {
 	}
 
 	h.Signal(syscall.SIGSTOP)
-	s.sql(`UPDATE leader SET holder = '', epoch = epoch + 1`)
 	h.Assay(t, rotate...).Exits(0)
 	h.Signal(syscall.SIGCONT)
 	rig.Eventually(t, "the hub stops", h.Exited)
