@@ -25,7 +25,8 @@ race: setup
 	ASSAY_TEST_BINARY="$(CURDIR)/bin/race/assay" GORACE=halt_on_error=1 go test -race -count=1 -timeout=1h ./...
 
 # The commands of docs/performance.md that need no outside repository, one at a time.
-bench: setup
+bench:
+	@sh deploy/setup.sh git-lfs=git-lfs
 	go test ./internal/e2e -run '^$$' -bench 'SubmitToLanded|Up' -benchtime 9x
 	go test ./mergequeue/land -run '^$$' -bench . -benchtime 3x
 	go test ./internal/e2e -run '^$$' -bench Burst -benchtime 1x

@@ -16,6 +16,8 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/assay/assay/internal/audit"
 	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/e2e/rig"
@@ -115,7 +117,7 @@ func TestAHubThatARotationMissedStops(t *testing.T) {
 		t.Error("the refused rotation left a key for the next one to use")
 	}
 
-	h.Signal(syscall.SIGSTOP)
+	freezeNow(t, h)
 	h.Assay(t, rotate...).Exits(0)
 	h.Signal(syscall.SIGCONT)
 	rig.Eventually(t, "the hub stops", h.Exited)
@@ -210,17 +212,24 @@ func TestAClientTurnsFromAFrozenHubToTheOther(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
 	first, second := s.hub(), s.hub()
-	second.Signal(syscall.SIGSTOP)
+	freezeNow(t, second)
 	both := adminOf(t, second.Data, second.Env, first.URL)
 	both.Assay(t, "worker", "list").Exits(0)
 	_, err := both.Client.Info(t.Context())
 	rig.Must(t, err)
 
 	second.Signal(syscall.SIGCONT)
-	first.Signal(syscall.SIGSTOP)
+	freezeNow(t, first)
 	if _, err := both.Client.Info(t.Context()); !proof.HasCode(err, proof.CodeHubUnreachable) {
 		t.Errorf("the call to the frozen hub gave %v", err)
 	}
 	_, err = both.Client.Info(t.Context())
 	rig.Must(t, err)
+}
+
+// freezeNow waits for the hub to stop. On a busy machine it could answer a call after the signal is sent.
+func freezeNow(t *testing.T, h *rig.Hub) {
+	t.Helper()
+	h.Signal(syscall.SIGSTOP)
+	rig.Must(t, unix.Waitid(unix.P_PID, h.Process.Process.Pid, new(unix.Siginfo), unix.WSTOPPED|unix.WNOWAIT, nil))
 }

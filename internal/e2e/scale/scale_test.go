@@ -12,6 +12,8 @@ import (
 	"testing"
 	"text/tabwriter"
 	"time"
+
+	"github.com/assay/assay/internal/testenv"
 )
 
 func init() {
@@ -54,6 +56,7 @@ func BenchmarkTestFunctions(b *testing.B) {
 
 // survey takes one input through everything that the product offers.
 func survey(t testing.TB, s size, repeats int) *timings {
+	testenv.Need(t, "git-lfs")
 	w := newWorld(t, s, repeats)
 	w.workLocally()
 	landed := w.landChanges()
