@@ -25,7 +25,8 @@ import (
 )
 
 // Patience is how long a test waits for anything. It only turns a hang into a failure.
-const Patience = 2 * time.Minute
+// Inside a gate each run compiles Go's library afresh, which takes minutes on a busy machine.
+const Patience = 5 * time.Minute
 
 // build compiles the binary once. Its path stays the same for a checkout, so
 // go skips the link when nothing has changed. ASSAY_TEST_BINARY names one to use instead.
