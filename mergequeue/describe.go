@@ -83,7 +83,8 @@ func (p *planner) batchReason(v *view) (proof.Reason, time.Duration) {
 	case len(v.jobs) == 0 && p.Slots == 0:
 		return proof.Reasonf(proof.CodeWaitingForSlot, "its batch of %d waits for a free slot", len(pending)), p.cycle(p.risk(pending...))
 	}
-	left := max(p.cycle(p.risk(pending...))-p.invested(v), p.runTime()/10)
+	// The later an overdue run is, the more it is likely to have left.
+	left := max((p.cycle(p.risk(pending...)) - p.invested(v)).Abs(), p.runTime()/10)
 	return proof.Reasonf(proof.CodeBatchRunning, "the full suite is running on its batch of %d", len(pending)), left
 }
 

@@ -32,6 +32,11 @@ func TestALoneChangeIsShardedEvenlyAndLands(t *testing.T) {
 	if place := q.wantReason(1, proof.CodeBatchRunning); place.Estimate < 40*time.Second || place.Estimate > time.Minute {
 		t.Errorf("a 40 s run is estimated at %s", place.Estimate)
 	}
+	q.Now = q.Now.Add(3 * time.Minute)
+	q.step()
+	if place := q.wantReason(1, proof.CodeBatchRunning); place.Estimate < time.Minute {
+		t.Errorf("a run that is two minutes late is estimated at %s", place.Estimate)
+	}
 	q.finishAll(nothingFails)
 	if land := q.step().Land; land == nil || !slices.Equal(land.Jobs, jobs) {
 		t.Fatalf("landing %+v, want one on jobs %v", land, jobs)
