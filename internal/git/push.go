@@ -84,8 +84,9 @@ func rejection(report string) string {
 // connectionLost tells a broken connection from a remote that answered no, as to a read-only credential.
 func connectionLost(stderr string) bool {
 	// git also says that the remote hung up when it was the upload that got the answer, such as a proxy's 413.
-	if strings.Contains(stderr, "returned error: 4") {
-		return false
+	if _, status, answered := strings.Cut(stderr, "returned error: "); answered && strings.HasPrefix(status, "4") {
+		// A timeout and a rate limit pass.
+		return strings.HasPrefix(status, "408") || strings.HasPrefix(status, "429")
 	}
 	return strings.Contains(stderr, "hung up unexpectedly") || strings.Contains(stderr, "unexpected disconnect") || strings.Contains(stderr, "unable to access")
 }

@@ -141,6 +141,8 @@ func TestOverHTTPAReaderAndALargePushAreRefusedAndAWriterLands(t *testing.T) {
 			http.Error(w, "this token is read-only", http.StatusForbidden)
 		case password == "limited" && strings.HasSuffix(request.URL.Path, "receive-pack"):
 			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		case password == "hasty" && strings.HasSuffix(request.URL.Path, "receive-pack"):
+			w.WriteHeader(http.StatusTooManyRequests)
 		default:
 			backend.ServeHTTP(w, request)
 		}
@@ -155,6 +157,7 @@ func TestOverHTTPAReaderAndALargePushAreRefusedAndAWriterLands(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+	wantCode(t, mirror.WithPassword("hasty").Advance(t.Context(), url, "main", tip, commit), proof.CodeRemoteUnreachable)
 	if err := mirror.WithPassword("writer").Advance(t.Context(), url, "main", tip, commit); err != nil {
 		t.Error(err)
 	}
