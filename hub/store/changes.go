@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"slices"
 
 	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/proof"
@@ -106,8 +107,9 @@ func (q Queries) MarkForcedOff(ctx context.Context, id proof.ChangeID) error {
 
 // OpenChanges lists a branch's open changes in landing order, those not yet queued last.
 func (q Queries) OpenChanges(ctx context.Context, branch BranchID) ([]Change, error) {
-	return all[Change](ctx, q, selectChanges+`
-		WHERE c.branch_id = $1 AND c.open ORDER BY c.state <> 'landing', p.position NULLS LAST, c.id`, branch)
+	open, err := all[Change](ctx, q, selectChanges+`WHERE c.branch_id = $1 AND c.open`, branch)
+	slices.SortFunc(open, landingOrder)
+	return open, err
 }
 
 // CountOpen counts a branch's open changes.
