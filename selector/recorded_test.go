@@ -1,7 +1,9 @@
 package selector_test
 
 import (
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -151,9 +153,63 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 		{"a memo's computation", repo.edit(state, "n * n", "n * n * 1"), "state(TestMemoA,TestMemoB)" + spawner},
 		{"a memo's hit, which no test reaches alone", repo.edit(state, "return known", "return known + 1"), "state" + spawner},
 		{"a goroutine", repo.edit(state, "<- 1", "<- 2"), "state(TestGoroutine)" + spawner},
-		{"a test stops restoring a variable", repo.edit(stateTest, `defer SetMode("plain"); `, ""), "state(TestReadsMode,TestSetsMode)" + spawner},
+		{"a test stops restoring a variable", repo.edit(stateTest, `defer SetMode("plain"); `, ""), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused,TestSetsMode)" + spawner},
+		{"a test whose helper restores a variable", repo.edit(stateTest, `"soft"`, `"hard"`), "state(TestBorrowsMode)" + spawner},
+		{"a helper stops restoring a variable", repo.edit(stateTest, "mode = was", "_ = was"), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused)" + spawner},
+		{"a test that set a variable is removed", repo.edit(stateTest, "func TestSetsMode", "func setsMode"), "state(TestBorrowsMode,TestReadsFirst,TestReadsMode,TestReadsPaused)" + spawner},
 		{"a method stops changing a variable", repo.edit(state, "delete(r.names, name)", ""), "state(TestPlugins,TestUnload)" + spawner},
-		{"a test sets the environment", repo.edit("files/files_test.go", "{ Other() }", `{ os.Setenv("A", "b") }`), "files" + spawner},
+		{"a test sets the environment", repo.edit("files/files_test.go", "{ Other() }", `{ os.Setenv("A", "b") }`), "files(TestOther,TestSelf)" + spawner},
+	})
+	const table, tableUsers = "table/table.go", "table(TestCases,TestDefault)"
+	tell("an initialiser that only computes", repo, []story{
+		{"is edited", repo.edit("table/table_test.go", "(3)", "(4)"), "table(TestCases)" + spawner},
+		{"runs edited code", repo.edit(table, "n * scale", "n + scale"), tableUsers + spawner},
+		{"reads an edited variable", repo.edit(table, "= 2", "= 3"), tableUsers + spawner},
+		{"does not reach the edit", repo.edit(table, "return nil", "return new(Limit)"), "table(TestRefuses)" + spawner},
+		{"starts to write a variable", repo.edit(table, "return nil", "known[n] = true; return nil"), "table" + spawner},
+		{"starts to reach one through another name", repo.edit(table, "return nil", "k := known; k[n] = true; return nil"), "table" + spawner},
+		{"starts to call a function that does", repo.edit(table, "return nil", "Known(); return nil"), "table" + spawner},
+		{"starts to call another package", repo.edit(table, "return nil", "flag.Parse(); return nil"), "table" + spawner},
+		{"is handed a variable", repo.edit(table, "NewLimit(1)", "NewLimit(len(known))"), "table" + spawner},
+	})
+	const shapes = "shapes/shapes.go"
+	tell("types", repo, []story{
+		{"an interface gains a method", repo.edit(shapes, "Area() int }", "Area() int; Sides() int }"), "shapes(TestFramed,TestIsShape)" + spawner},
+		{"an interface loses its last", repo.edit(shapes, "interface{ Area() int }", "any"), "shapes(TestFramed,TestIsShape,TestMeasure)" + spawner},
+		{"a new type with a common method", repo.edit(shapes, "", `type Dot int; func (Dot) String() string { return "" }`), "shapes(compile)" + spawner},
+		{"a new name for an old type, with a method", repo.edit(shapes, "", `type Dot = Square; func (Dot) String() string { return "" }`), "shapes" + spawner},
+		{"a method that an interface asks for", repo.edit(shapes, "", `func (Square) String() string { return "" }`), "shapes(TestMeasure)" + spawner},
+		{"its name with another arity", repo.edit(shapes, "", `func (Framed) GoString(a, b, c int) {}`), "shapes(compile)" + spawner},
+		{"a method that hides a promoted one", repo.edit(shapes, "", `func (Note) Grow(...int) (a, b, c int) { return }`), "shapes(TestNote)" + spawner},
+		{"a method leaves an interface by its arity", repo.edit(shapes, "(Square) Area() int", "(Square) Area(a, b, c int) int"), "shapes(TestMeasure)" + spawner},
+		{"any for interface{}", repo.edit(shapes, "interface{})", "any)"), "shapes(compile)" + spawner},
+		{"a constraint in the newer syntax", repo.edit(shapes, "// +build !plan9", "//go:build !plan9 && !js\n// +build !plan9"), "shapes(compile)" + spawner},
+		{"another constraint", repo.edit(shapes, "!js", "!aix"), "shapes(TestFramed,TestIsShape,TestMeasure,TestNote)" + spawner},
+	})
+	t.Run("tests that wait run aside", func(t *testing.T) {
+		t.Parallel()
+		aside := func(edits tree) string {
+			in := repo.change(t, edits)
+			in.Map = recorded
+			steps := mustSelect(t, in).Steps
+			return fmt.Sprint(steps[slices.IndexFunc(steps, func(step proof.Step) bool { return step.Name == "slow" })].Aside)
+		}
+		if got := aside(repo.edit("slow/slow.go", "150", "160")); strings.Count(got, "[Test") != 2 {
+			t.Errorf("three tests that wait gave %s", got)
+		}
+		if got := aside(repo.edit("slow/slow.go", "{ time", "{ naps++; time")); got != "[]" {
+			t.Errorf("tests that share a variable gave %s", got)
+		}
+	})
+	t.Run("a gate that shuffles", func(t *testing.T) {
+		t.Parallel()
+		shuffled := repo.with(repo.edit(".assay/contract.yaml", "runner: go", "runner: go, args: [-shuffle=on]"))
+		in := shuffled.change(t, repo.edit(stateTest, `defer SetMode("plain"); `, "").with(repo.edit("slow/slow.go", "150", "160")))
+		in.Map = newRecorder(t).record(t, shuffled, nil)
+		plan := mustSelect(t, in)
+		if got := steps(plan); !strings.Contains(got, "TestReadsFirst") || slices.ContainsFunc(plan.Steps, func(step proof.Step) bool { return step.Aside != nil }) {
+			t.Errorf("got %+v", plan.Steps)
+		}
 	})
 	tell("files", repo, []story{
 		{"a golden file", repo.touch("files/testdata/golden"), "files(TestGolden)" + spawner},
@@ -188,9 +244,17 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 	t.Run("recording again runs only what changed", func(t *testing.T) {
 		t.Parallel()
 		calm := repo.with(repo.edit("unsure/unsure_test.go", "t.Fail()", "", `exec.Command("true").Run()`, "_ = exec.ErrDot"))
-		again := recorder.record(t, calm, recorded)
+		earlier, err := impactmap.Decode(recorded.Encode())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, unit := range earlier.Gates["unit"].Units {
+			unit.Shared.Enter("mark", 0)
+		}
+		again := recorder.record(t, calm, earlier)
 		for dir, unit := range again.Gates["unit"].Units {
-			if kept := string(proof.Encode(unit)) == string(proof.Encode(recorded.Gates["unit"].Units[dir])); kept != (dir != "unsure") {
+			// One package was edited, and in the other a test had failed.
+			if kept := unit.Shared.Blocks["mark"] != nil; kept != (dir != "unsure" && dir != "order") {
 				t.Errorf("the entry for %s was kept: %t", dir, kept)
 			}
 		}

@@ -93,6 +93,8 @@ type Selection struct {
 type Step struct {
 	Unit
 	Selection
+	// Aside lists groups of the selected tests that may each run in another process, beside the rest.
+	Aside [][]string `json:"aside,omitempty"`
 	// Counted marks a unit of a gate whose tests Assay counts. Such a gate
 	// passes only if one of its tests does.
 	Counted bool `json:"counted,omitempty"`

@@ -40,7 +40,7 @@ type Attempt struct {
 	Command string `json:"command,omitempty"`
 	// Millis is the unit's wall time, building included.
 	Millis int64 `json:"ms"`
-	// TestMillis is the part of Millis spent running tests, where the tool reports it.
+	// TestMillis is the time spent running tests, where the tool reports it. Processes that ran side by side each count.
 	TestMillis int64 `json:"test_ms,omitempty"`
 	// TestsPassed counts passing tests; a plain command or a file counts as one.
 	TestsPassed int       `json:"tests_passed,omitempty"`

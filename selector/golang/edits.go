@@ -59,7 +59,12 @@ func (e *edits) compare(dir string, before *outline.Package) {
 		e.widen(part{dir, false}, "a package with no outline, "+dir+",")
 		return
 	}
-	earlier := byKey(before)
+	earlier, types := byKey(before), make(map[string]bool)
+	for _, old := range before.Decls {
+		if old.Kind == outline.Type || old.Kind == outline.Alias {
+			types[old.Names[0]] = true
+		}
+	}
 	for _, decl := range after.Decls {
 		old, existed := earlier[decl.Key()]
 		delete(earlier, decl.Key())
@@ -72,10 +77,17 @@ func (e *edits) compare(dir string, before *outline.Package) {
 		}
 		if !existed {
 			e.mark(site{dir, decl, 0}, cause)
-			e.redeclare(dir, decl, cause, true)
+			// Only edited code can hold a value of a new type.
+			if decl.Kind != outline.Method || types[decl.Receiver] || after.isAlias(decl.Receiver) {
+				e.redeclare(dir, decl, cause, true)
+			}
 			continue
 		}
 		e.gone = append(e.gone, site{dir, old, 0})
+		// What the earlier version was may reach further than what this one is.
+		if (decl.Kind == outline.Method || decl.Interface) && !outline.SameHead(old.Shape, decl.Shape) {
+			e.redeclare(dir, old, cause, false)
+		}
 		outline.Align(old.Shape, decl.Shape, func(_, is int, same bool) {
 			if !same {
 				e.touch(site{dir, decl, is}, cause, true)
@@ -137,19 +149,30 @@ func (e *edits) redeclare(dir string, decl *outline.Decl, cause string, added bo
 				uses = append(uses, e.importedUses(dir, decl.Side, name)...)
 			}
 			for _, use := range uses {
-				e.touch(use, cause, decl.Kind != outline.Type)
+				// The compiler checks what is stored in an interface. Only code can test for one as it runs.
+				if !decl.Interface || use.block > 0 || !use.decl.Holds {
+					e.touch(use, cause, decl.Kind != outline.Type)
+				}
 			}
 		}
 	})
 }
 
-// changeMethod follows a change to a type's method set. It may hide a promoted
-// member, and it changes the type itself for whatever can ask for the method.
+// changeMethod follows a change to a type's method set. That changes the type
+// itself if anything can ask for the method, and otherwise may hide a promoted member.
 func (e *edits) changeMethod(dir string, method *outline.Decl, cause string) {
-	name := method.Names[0]
-	exported := token.IsExported(name)
+	exported := token.IsExported(method.Names[0])
+	if method.MaySatisfy(e.recorded.InterfaceMethods) || exported && e.reflective {
+		if e.of(dir).isAlias(method.Receiver) {
+			e.widen(partOf(dir, method), cause)
+		}
+		for _, receiver := range e.of(dir).named[method.Receiver] {
+			e.touch(site{dir, receiver, 0}, cause, true)
+		}
+		return
+	}
 	selected := func(p part) {
-		for _, use := range e.of(p.dir).mentions["."+name] {
+		for _, use := range e.of(p.dir).mentions[method.Mention()] {
 			e.touch(use, cause, true)
 		}
 	}
@@ -158,93 +181,38 @@ func (e *edits) changeMethod(dir string, method *outline.Decl, cause string) {
 	} else {
 		selected(partOf(dir, method))
 	}
-	if _, asked := slices.BinarySearch(e.recorded.InterfaceMethods, name); !asked && (!exported || !e.reflective) {
-		return
-	}
-	for _, receiver := range e.of(dir).named[method.Receiver] {
-		if receiver.Kind == outline.Alias {
-			e.widen(partOf(dir, method), cause)
-		}
-		e.touch(site{dir, receiver, 0}, cause, true)
-	}
 }
 
-// settle follows every queued consequence.
-func (e *edits) settle() {
-	for ; len(e.pending) > 0; e.pending = e.pending[1:] {
-		e.pending[0]()
+// settle follows every consequence, and gives the blocks of the map that are then stale.
+func (e *edits) settle() marks {
+	var computing impactmap.Footprint
+	for _, unit := range e.recorded.Units {
+		computing.Add(unit.Computing)
 	}
-}
-
-// marks holds blocks as the map numbers them, each with its cause.
-type marks map[string][]mark
-
-type mark struct {
-	block int
-	cause string
-}
-
-// project translates the head's blocks to the map's. A block that the map lacks
-// lies inside a dirty one, or in a new declaration whose users are dirty.
-func (e *edits) project(sites []site, causes map[site]string) marks {
-	type numbering struct {
-		decls map[string]*outline.Decl
-		first map[*outline.Decl]int
-	}
-	numbered, found, done := map[string]numbering{}, marks{}, map[*outline.Decl]bool{}
-	for _, at := range sites {
-		recorded := e.query.Map.Packages[at.dir]
-		if recorded == nil || done[at.decl] {
-			continue
+	for {
+		for ; len(e.pending) > 0; e.pending = e.pending[1:] {
+			e.pending[0]()
 		}
-		done[at.decl] = true
-		if _, ok := numbered[at.dir]; !ok {
-			first, _ := recorded.Offsets()
-			numbered[at.dir] = numbering{byKey(recorded), first}
-		}
-		old := numbered[at.dir].decls[at.decl.Key()]
-		if old == nil {
-			continue
-		}
-		outline.Align(old.Shape, at.decl.Shape, func(was, is int, _ bool) {
-			cause, dirty := causes[site{at.dir, at.decl, is}]
-			// A nested block runs only after its parent's probe, but the first block has none.
-			end := was + 1
-			if was == 0 {
-				end = old.Shape.Len()
+		stale := e.stale()
+		for _, dir := range sortedKeys(computing.Blocks) {
+			if cause := stale.hitIn(dir, computing.Blocks[dir]); cause != "" {
+				delete(computing.Blocks, dir)
+				e.recompute(dir, cause)
 			}
-			for block := was; dirty && block < end; block++ {
-				found[at.dir] = append(found[at.dir], mark{numbered[at.dir].first[old] + block, cause})
+		}
+		if len(e.pending) == 0 {
+			return stale
+		}
+	}
+}
+
+// recompute takes a folder's Computed variables for changed, as code that ran to give them values has.
+func (e *edits) recompute(dir, cause string) {
+	e.pending = append(e.pending, func() {
+		for _, decl := range e.of(dir).Decls {
+			if decl.Computed {
+				e.touch(site{dir, decl, 0}, cause, true)
 			}
-		})
-	}
-	return found
-}
-
-// stale is every block of the map that may now behave differently, or is gone.
-func (e *edits) stale() marks {
-	heads := map[string]map[string]*outline.Decl{}
-	for _, old := range e.gone {
-		if heads[old.dir] == nil {
-			heads[old.dir] = byKey(e.of(old.dir).Package)
 		}
-		if heads[old.dir][old.decl.Key()] == nil {
-			e.mark(old, causeOf(old.dir, old.decl))
-		}
-	}
-	return e.project(e.order, e.dirty)
-}
-
-// hit gives the cause of a marked block in the footprint, if there is one.
-func (m marks) hit(footprint impactmap.Footprint) string {
-	first, cause := "", ""
-	for dir, entered := range footprint.Blocks {
-		if cause != "" && dir > first {
-			continue
-		}
-		if i := slices.IndexFunc(m[dir], func(at mark) bool { return entered.Has(at.block) }); i >= 0 {
-			first, cause = dir, m[dir][i].cause
-		}
-	}
-	return cause
+	})
 }

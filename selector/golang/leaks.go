@@ -11,6 +11,9 @@ import (
 
 // leak is the state that edited code may leave behind for later tests of its process.
 type leak struct {
+	// by holds the tests that write it, unless any test that runs edited code may.
+	by      map[testName]bool
+	anyTest bool
 	// readers holds the blocks that use a package-level variable which the code writes.
 	readers marks
 	// process names an edit to code that sets something outside the repository, such as the environment.
@@ -18,7 +21,7 @@ type leak struct {
 }
 
 // leaks gives, for each part with edited code, what that code may leave behind.
-func (e *edits) leaks() map[part]leak {
+func (e *edits) leaks() map[part][]leak {
 	var parts []part
 	writers := make(map[part][]*outline.Decl)
 	seen := make(map[*outline.Decl]bool)
@@ -30,11 +33,11 @@ func (e *edits) leaks() map[part]leak {
 			writers[p] = append(writers[p], at.decl)
 		}
 	}
-	found := make(map[part]leak)
+	found := make(map[part][]leak)
 	for _, p := range parts {
-		t := tracer{edits: e, causes: map[site]string{}, variables: map[*outline.Decl]bool{}}
+		t := tracer{edits: e, ofCode: newSpill(), ofTests: newSpill()}
 		for _, writer := range writers[p] {
-			t.trace(p.dir, writer, causeOf(p.dir, writer))
+			t.trace(site{p.dir, writer, 0}, t.spillOf(p.dir, writer), causeOf(p.dir, writer))
 			if writer.Mutates {
 				t.traceCallers(p.dir, writer)
 			}
@@ -42,7 +45,11 @@ func (e *edits) leaks() map[part]leak {
 				t.traceSetters(p.dir, writer)
 			}
 		}
-		found[p] = leak{readers: e.project(t.readers, t.causes), process: t.process}
+		for _, s := range []*spill{t.ofCode, t.ofTests} {
+			if len(s.readers) > 0 || s.process != "" {
+				found[p] = append(found[p], leak{by: s.by, anyTest: s == t.ofCode, readers: e.project(s.readers, s.causes), process: s.process})
+			}
+		}
 	}
 	return found
 }
@@ -50,30 +57,62 @@ func (e *edits) leaks() map[part]leak {
 // runsAmongTests reports whether a declaration holds code that may run between one test and the next.
 func runsAmongTests(decl *outline.Decl) bool {
 	isBenchmark := decl.Kind == outline.Func && decl.Side != outline.Code && strings.HasPrefix(decl.Names[0], "Benchmark")
-	return decl.Shape.Len() > 1 && !isBenchmark && (decl.Kind != outline.Effect || len(decl.Names) > 0 && decl.Names[0] != "init" && decl.Names[0] != "TestMain")
+	return decl.Shape.Len() > 1 && !isBenchmark && !decl.IsEntry()
 }
 
 // tracer finds the readers of what some code writes.
 type tracer struct {
 	*edits
+	// ofTests is what tests write themselves, and so only in their own turn.
+	ofCode, ofTests *spill
+}
+
+// spill is a leak while it is traced.
+type spill struct {
+	by        map[testName]bool
 	readers   []site
 	causes    map[site]string
 	variables map[*outline.Decl]bool
 	process   string
 }
 
-func (t *tracer) trace(dir string, writer *outline.Decl, cause string) {
-	for i, name := range slices.Concat(writer.Assigns, writer.Handles) {
-		assigned := i < len(writer.Assigns)
-		declared, ours := t.lookUp(dir, name)
+func newSpill() *spill {
+	return &spill{by: map[testName]bool{}, causes: map[site]string{}, variables: map[*outline.Decl]bool{}}
+}
+
+// outlet is the spill that takes what a declaration writes, and the test that it is, if no code calls it.
+type outlet struct {
+	*spill
+	test testName
+}
+
+func (t *tracer) spillOf(dir string, writer *outline.Decl) outlet {
+	if writer.Kind == outline.Test && len(t.of(dir).mentions[writer.Names[0]]) == 0 {
+		return outlet{t.ofTests, testName{dir, writer.Names[0]}}
+	}
+	return outlet{spill: t.ofCode}
+}
+
+func (t *tracer) trace(writer site, into outlet, cause string) {
+	for i, name := range slices.Concat(writer.decl.Assigns, writer.decl.Handles) {
+		assigned := i < len(writer.decl.Assigns)
+		declared, ours := t.lookUp(writer.dir, name)
 		if !ours && assigned {
-			t.process = cmp.Or(t.process, cause)
+			into.process = cmp.Or(into.process, cause)
+			into.blame()
 		}
 		for _, variable := range declared {
 			if kind := variable.decl.Kind; (kind == outline.Var || kind == outline.Effect) && (assigned || !variable.decl.Frozen) {
-				t.expose(variable, cause)
+				t.expose(variable, into.spill, cause)
+				into.blame()
 			}
 		}
+	}
+}
+
+func (o outlet) blame() {
+	if o.test.name != "" {
+		o.by[o.test] = true
 	}
 }
 
@@ -83,8 +122,10 @@ func (t *tracer) traceSetters(dir string, test *outline.Decl) {
 		for _, name := range block.Mentions {
 			declared, _ := t.lookUp(dir, name)
 			for _, function := range declared {
-				if function.decl.Kind == outline.Func {
-					t.trace(function.dir, function.decl, causeOf(dir, test))
+				if setter := *function.decl; setter.Kind == outline.Func {
+					// No edit to a test stops its helper from cleaning up.
+					setter.Assigns = slices.DeleteFunc(slices.Clone(setter.Assigns), func(name string) bool { return slices.Contains(setter.Restores, name) })
+					t.trace(site{function.dir, &setter, 0}, t.spillOf(dir, test), causeOf(dir, test))
 				}
 			}
 		}
@@ -93,15 +134,12 @@ func (t *tracer) traceSetters(dir string, test *outline.Decl) {
 
 // traceCallers follows the functions of a folder that may hand a variable to a mutator.
 func (t *tracer) traceCallers(dir string, mutator *outline.Decl) {
-	name := mutator.Names[0]
-	if mutator.Kind == outline.Method {
-		name = "." + name
-	}
-	for _, use := range t.of(dir).mentions[name] {
+	for _, use := range t.of(dir).mentions[mutator.Mention()] {
 		// What a test sets for the process is no business of this edit.
-		process := t.process
-		t.trace(dir, use.decl, causeOf(dir, mutator))
-		t.process = process
+		into := t.spillOf(dir, use.decl)
+		process := into.process
+		t.trace(use, into, causeOf(dir, mutator))
+		into.process = process
 	}
 }
 
@@ -120,11 +158,11 @@ func (t *tracer) lookUp(dir, mention string) (declared []site, ours bool) {
 }
 
 // expose adds the blocks that use a variable, or another that is initialised from it.
-func (t *tracer) expose(variable site, cause string) {
-	if t.variables[variable.decl] {
+func (t *tracer) expose(variable site, into *spill, cause string) {
+	if into.variables[variable.decl] {
 		return
 	}
-	t.variables[variable.decl] = true
+	into.variables[variable.decl] = true
 	for _, name := range variable.decl.Names {
 		uses := t.localUses(variable.dir, variable.decl.Side, name)
 		if token.IsExported(name) {
@@ -132,9 +170,9 @@ func (t *tracer) expose(variable site, cause string) {
 		}
 		for _, use := range uses {
 			if use.block == 0 {
-				t.expose(use, cause)
-			} else if _, known := t.causes[use]; !known {
-				t.causes[use], t.readers = cause, append(t.readers, use)
+				t.expose(use, into, cause)
+			} else if _, known := into.causes[use]; !known {
+				into.causes[use], into.readers = cause, append(into.readers, use)
 			}
 		}
 	}

@@ -29,7 +29,7 @@ type narrower struct {
 type findings struct {
 	*edits
 	stale marks
-	leaks map[part]leak
+	leaks map[part][]leak
 }
 
 type pathState struct{ base, head string }
@@ -151,8 +151,8 @@ func (n *narrower) findingsFor(unit *impactmap.Unit) *findings {
 		}
 		e.compareLinks(earlier)
 	}
-	e.settle()
-	n.findings[unit.Reflective] = &findings{edits: e, leaks: e.leaks(), stale: e.stale()}
+	stale := e.settle()
+	n.findings[unit.Reflective] = &findings{edits: e, leaks: e.leaks(), stale: stale}
 	return n.findings[unit.Reflective]
 }
 
@@ -178,12 +178,7 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 			reasons[name] = why
 		}
 	}
-	if len(reasons) > 0 || n.entersRemovedTest(found, dir, unit) {
-		if cause := found.addLeaks(dir, unit, tests, reasons); cause != "" {
-			whole(proof.Reasonf(proof.CodeSharedState, "%s changed, which sets state for the whole process", cause))
-			return
-		}
-	}
+	tied := found.addLeaks(dir, unit, tests, reasons)
 	switch names := sortedKeys(reasons); {
 	case len(names) > 0:
 		first := slices.MinFunc(names, func(a, b string) int { return cmp.Compare(rank(reasons[a]), rank(reasons[b])) })
@@ -191,6 +186,7 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 		if len(names) < len(tests) {
 			pick.Only = names
 		}
+		pick.Aside = setAside(n.query.Gate, unit, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return tied[name] }), len(names))
 		n.Picks[dir] = pick
 	case n.rebuilt[part{dir, true}]:
 		n.Picks[dir] = language.Pick{
@@ -205,13 +201,6 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 // rank orders reasons by how much they tell the author of a change.
 func rank(why proof.Reason) int {
 	return -slices.Index([]proof.Code{proof.CodeReadsChanged, proof.CodeEntersChanged, proof.CodeTestChanged}, why.Code)
-}
-
-// entersRemovedTest reports whether a test that is gone ran edited code, and so may have set state for others.
-func (n *narrower) entersRemovedTest(found *findings, dir string, unit *impactmap.Unit) bool {
-	return slices.ContainsFunc(found.gone, func(old site) bool {
-		return old.dir == dir && old.decl.Kind == outline.Test && unit.Tests[old.decl.Names[0]] != nil
-	})
 }
 
 // reasonToRun completes the sentence "TestName ...", or is zero.
@@ -243,30 +232,4 @@ func (n *narrower) doubt(found *findings, footprint impactmap.Footprint) proof.R
 		return proof.Reasonf(proof.CodeSpawnsProcess, "starts a process")
 	}
 	return proof.Reason{}
-}
-
-// addLeaks adds the tests that use state which edited code writes. It returns
-// a cause if that could be any test.
-func (f *findings) addLeaks(dir string, unit *impactmap.Unit, tests []string, reasons map[string]proof.Reason) string {
-	writers := []part{{dir, true}}
-	for _, linked := range unit.Links {
-		writers = append(writers, part{linked, false})
-	}
-	for _, writer := range writers {
-		leaked := f.leaks[writer]
-		if leaked.process != "" {
-			return leaked.process
-		}
-		if leaked.readers == nil {
-			continue
-		}
-		for _, name := range tests {
-			if test := unit.Tests[name]; test != nil && reasons[name].Code == "" {
-				if cause := leaked.readers.hit(test.Footprint); cause != "" {
-					reasons[name] = proof.Reasonf(proof.CodeSharedState, "uses a variable that %s may leave changed", cause)
-				}
-			}
-		}
-	}
-	return ""
 }

@@ -57,6 +57,10 @@ func (s *outlines) of(dir string) *source {
 	return found
 }
 
+func (s *source) isAlias(name string) bool {
+	return slices.ContainsFunc(s.named[name], func(decl *outline.Decl) bool { return decl.Kind == outline.Alias })
+}
+
 // localUses lists the blocks of a folder that may use a name which one of its sides declares.
 func (s *outlines) localUses(dir string, side outline.Side, name string) []site {
 	return slices.DeleteFunc(slices.Clone(s.of(dir).mentions[name]), func(use site) bool {

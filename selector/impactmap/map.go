@@ -15,8 +15,8 @@ import (
 	"github.com/assay/assay/selector/impactmap/outline"
 )
 
-// Version is the format's version. A map of a later one is refused.
-const Version = 1
+// Version is the format's version. A map of a later one is refused, and an earlier one only says less.
+const Version = 2
 
 // Path is where a repository may commit its map.
 const Path = ".assay/impact.map"
@@ -42,7 +42,7 @@ type Gate struct {
 	Setup       proof.Digest `json:"setup"`
 	Environment proof.Digest `json:"environment"`
 	// InterfaceMethods lists, sorted, every method that an interface in a test
-	// binary may ask for. Adding any other method cannot alter a type assertion.
+	// binary may ask for, as outline.MethodOf spells them. Adding any other method cannot alter a type assertion.
 	InterfaceMethods []string `json:"interface_methods,omitempty"`
 	// Units holds each package whose tests were recorded, by folder.
 	Units map[string]*Unit `json:"units,omitempty"`
@@ -60,6 +60,8 @@ type Unit struct {
 	// Shared is what belongs to no one test: what runs before and after them,
 	// and what a test reaches only when its neighbours have run.
 	Shared Footprint `json:"shared"`
+	// Computing is what runs only to give the Computed variables of its folder their values.
+	Computing Footprint `json:"computing,omitzero"`
 	// Tests holds what each test does in a process of its own.
 	Tests map[string]*Test `json:"tests"`
 }
@@ -70,7 +72,11 @@ type Test struct {
 	Status Status `json:"status"`
 	// Fragile marks a test that observes line numbers or allocations.
 	Fragile bool `json:"fragile,omitempty"`
-	Millis  int  `json:"ms,omitempty"`
+	// InTurn marks a test that runs once, and ends before the next one starts.
+	InTurn bool `json:"in_turn,omitempty"`
+	// Waits marks a test that is mostly idle, and did not mind other processes running tests beside it.
+	Waits  bool `json:"waits,omitempty"`
+	Millis int  `json:"ms,omitempty"`
 }
 
 // Status is how a test ended when it was recorded.
@@ -118,8 +124,8 @@ func (m *Map) decode() error {
 	if err := json.Unmarshal(document, m); err != nil {
 		return err
 	}
-	if m.Version != Version {
-		return fmt.Errorf("it has version %d, and this Assay reads version %d", m.Version, Version)
+	if m.Version < 1 || m.Version > Version {
+		return fmt.Errorf("it has version %d, and this Assay reads versions 1 to %d", m.Version, Version)
 	}
 	if !m.whole() {
 		return errors.New("an entry is missing or malformed")

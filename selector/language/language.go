@@ -59,7 +59,8 @@ type Impact struct {
 // Pick is a unit's part in a plan.
 type Pick struct {
 	proof.Selection
-	Why proof.Reason
+	Aside [][]string
+	Why   proof.Reason
 }
 
 // Own accounts for a changed path.

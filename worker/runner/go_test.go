@@ -103,6 +103,58 @@ func TestASubsetRunsAloneAndItsFailureIsConfirmedOnTheWhole(t *testing.T) {
 	p.want(units[3], proof.Failed, proof.CodeTestFailed)
 }
 
+func TestTestsSetAsideRunBesideTheRestAndTheirFailuresAreConfirmed(t *testing.T) {
+	t.Parallel()
+	// Each of the two waits for the other, so they pass only side by side.
+	const meeting = `func meet(t *testing.T, mine, theirs string) {
+		os.WriteFile(mine, nil, 0o600)
+		for _, err := os.Stat(theirs); err != nil; _, err = os.Stat(theirs) { time.Sleep(time.Millisecond) }
+		time.Sleep(200 * time.Millisecond)
+	}
+	func TestA(t *testing.T) { meet(t, "a", "b") }; func TestB(t *testing.T) { meet(t, "b", "a") }; func TestC(t *testing.T) {}`
+	const lock = `func locked() bool { _, err := os.OpenFile("lock", os.O_CREATE|os.O_EXCL, 0o600); return err != nil };`
+	p := newProject(t, goGate, files{
+		"go.mod":            goMod("m"),
+		"all/p_test.go":     goTests(meeting),
+		"some/p_test.go":    goTests(meeting),
+		"clashes/p_test.go": goTests(lock + `var taken = locked(); func TestA(t *testing.T) { if taken { t.Fail() } }; func TestB(t *testing.T) { TestA(t) }`),
+		"yields/p_test.go":  goTests(lock + `func TestMain(m *testing.M) { if !locked() { m.Run() } }; func TestA(t *testing.T) {}; func TestB(t *testing.T) {}`),
+		"red/p_test.go":     goTests(`func TestA(t *testing.T) {}; func TestB(t *testing.T) { t.Fail() }`),
+		"slips/p_test.go":   goTests(`func TestA(t *testing.T) { syscall.Exit(0) }; func TestB(t *testing.T) {}`),
+	})
+	plan := steps("unit", "all", "some", "clashes", "yields", "red", "slips")
+	for i := range plan {
+		plan[i].Aside = [][]string{{"TestB"}}
+	}
+	plan[1].Only = []string{"TestA", "TestB"}
+	units := p.run(plan...)
+
+	p.pass(units[:4])
+	equal(t, fmt.Sprint(units[0].TestsPassed, units[1].TestsPassed, units[2].TestsPassed, units[3].TestsPassed), "3 2 2 2")
+	equal(t, units[0].TestMillis >= 400, true)
+	p.want(units[4], proof.Failed, proof.CodeTestFailed)
+	p.want(units[5], proof.Failed, proof.CodeExitedEarly)
+}
+
+func TestALimitThatOnlyTestsSetAsideBreakIsNoFailure(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "gates: [{name: unit, runner: go, limits: {memory: 700MiB}}]", files{
+		"go.mod": goMod("m"),
+		"p_test.go": goTests(`var held = make([]byte, 400<<20)
+		func TestA(t *testing.T) {
+			for i := 0; i < len(held); i += 1024 { held[i] = 1 }
+			for len(os.Args[1]) > 9 && (os.Args[1][:9] == "-test.run" || os.Args[1][:9] == "-test.ski") { time.Sleep(time.Second) }
+		}
+		func TestB(t *testing.T) { TestA(t) }`),
+	})
+	plan := steps("unit", ".")
+	plan[0].Aside = [][]string{{"TestB"}}
+	units := p.run(plan...)
+
+	p.pass(units)
+	equal(t, fmt.Sprint(units[0].TestsPassed, units[0].Earlier), "2 []")
+}
+
 func TestCompileOnlyBuildsAndVetsTestsAndLinksNone(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "gates: [{name: unit, runner: go, args: [-shuffle, 'on', -tags, extra]}]", files{

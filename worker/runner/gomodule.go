@@ -27,6 +27,12 @@ type goPackage struct {
 	importPath string
 }
 
+// whole is all of a package's tests, in one process.
+func (p goPackage) whole() goPackage {
+	p.Selection, p.Aside = proof.Selection{}, nil
+	return p
+}
+
 // with is the same command for other packages.
 func (b goBatch) with(packages ...goPackage) goBatch {
 	b.packages = packages
@@ -157,13 +163,4 @@ func (g *gateRun) buildFlags() (picked []string) {
 		}
 	}
 	return picked
-}
-
-// hasGoFlag reports whether the gate sets a flag, in its args or in GOFLAGS.
-func (g *gateRun) hasGoFlag(name string) bool {
-	flags, _ := g.goArguments()
-	return slices.ContainsFunc(append(flags, strings.Fields(g.Env["GOFLAGS"])...), func(flag string) bool {
-		flag, _, _ = strings.Cut(flag, "=")
-		return flag == "-"+name || flag == "--"+name
-	})
 }

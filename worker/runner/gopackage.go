@@ -32,6 +32,11 @@ type packageLog struct {
 	attempt proof.Attempt
 	// saidPass and saidFail are the verdicts that the binary printed. A TestMain may run its tests twice.
 	saidPass, saidFail bool
+	// passes counts the first of those, of which each process prints one.
+	passes int
+	// firstTook is the time of the first process, and asideTook that of each test of the others.
+	firstTook time.Duration
+	asideTook map[string]time.Duration
 	// summarised says that the last event was go's "ok" line.
 	summarised      bool
 	timedOut, ended bool
@@ -58,6 +63,7 @@ func (p *packageLog) take(event goEvent) {
 		p.takeOutput(test, event)
 		return
 	case "pass":
+		p.timeAside(event)
 		if top {
 			p.attempt.TestsPassed++
 		}
@@ -96,9 +102,32 @@ func (p *packageLog) takeOutput(test *openTest, event goEvent) {
 // of a test helper may run failing tests on purpose, and go reports those too.
 func (p *packageLog) takeVerdict(line string) {
 	p.saidPass, p.saidFail = p.saidPass || line == "PASS\n", p.saidFail || line == "FAIL\n"
+	if line == "PASS\n" {
+		p.passes, p.firstTook = p.passes+1, cmp.Or(p.firstTook, time.Since(p.began))
+	}
 	if line == "PASS\n" && !p.saidFail && len(p.tests) == 0 {
 		p.attempt.Failures, p.attempt.TestsFailed = nil, 0
 	}
+}
+
+// timeAside looks at subtests too, as the time of parallel ones is not their parent's.
+func (p *packageLog) timeAside(event goEvent) {
+	top, _, _ := strings.Cut(event.Test, "/")
+	if took, aside := p.asideTook[top]; aside {
+		p.asideTook[top] = max(took, event.elapsed())
+	}
+}
+
+// testTime is what the tests would have taken in one process.
+func (p *packageLog) testTime(elapsed time.Duration) time.Duration {
+	if len(p.Aside) == 0 {
+		return elapsed
+	}
+	total := p.firstTook
+	for _, took := range p.asideTook {
+		total += took
+	}
+	return max(total, elapsed)
 }
 
 // fail names the innermost failure. A parent adds to it only what it printed itself, such as a panic.
@@ -136,6 +165,8 @@ func (p *packageLog) verdict(exitedRed bool, g *gateRun) proof.Attempt {
 		attempt.Reason = proof.Reasonf(proof.CodeTestFailed, "%s failed", attempt.Failures[0].Test)
 	case exitedRed:
 		attempt.Reason = proof.Reasonf(proof.CodeTestFailed, "the test binary failed outside any test")
+	case len(p.Aside) > 0 && p.passes <= len(p.Aside):
+		attempt.Reason = proof.Reasonf(proof.CodeExitedEarly, "a process of the test binary exited with status 0 and no verdict")
 	case attempt.TestsPassed == 0:
 		attempt.Outcome = proof.Empty
 	default:

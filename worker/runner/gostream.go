@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -29,6 +30,8 @@ type goEvent struct {
 	ImportPath, FailedBuild string
 	Elapsed                 float64
 }
+
+func (e goEvent) elapsed() time.Duration { return time.Duration(e.Elapsed * float64(time.Second)) }
 
 // goStream splits the output of `go test -json` into packages, and settles each as it ends.
 type goStream struct {
@@ -54,7 +57,10 @@ type goStream struct {
 func newGoStream(g *gateRun, batch goBatch, stop context.CancelCauseFunc, settle func(goPackage, proof.Attempt)) *goStream {
 	s := &goStream{gate: g, batch: batch, stop: stop, settle: settle, idle: time.Now(), packages: make(map[string]*packageLog), builds: make(map[string]*excerpt)}
 	for _, p := range batch.packages {
-		log := &packageLog{goPackage: p, log: g.newLog(p.Unit, stop)}
+		log := &packageLog{goPackage: p, log: g.newLog(p.Unit, stop), asideTook: make(map[string]time.Duration)}
+		for _, name := range slices.Concat(p.Aside...) {
+			log.asideTook[name] = 0
+		}
 		// A package that go cannot load keeps the name that it was given.
 		s.packages[p.importPath], s.packages[batch.argument(p)] = log, log
 	}
@@ -104,7 +110,7 @@ func (s *goStream) take(event goEvent) {
 	}
 	s.failed = s.failed || event.Action == "fail"
 	if event.FailedBuild == "" {
-		s.finish(p, p.verdict(event.Action == "fail", s.gate), time.Duration(event.Elapsed*float64(time.Second)))
+		s.finish(p, p.verdict(event.Action == "fail", s.gate), event.elapsed())
 		return
 	}
 	s.finish(p, buildVerdict(p, cmp.Or(s.builds[event.FailedBuild], &s.stray).String()), 0)
@@ -133,7 +139,7 @@ func (s *goStream) finish(p *packageLog, attempt proof.Attempt, testing time.Dur
 	}
 	p.ended, s.idle = true, time.Now()
 	s.settled++
-	attempt.TestMillis, attempt.Millis = testing.Milliseconds(), (testing + p.building).Milliseconds()
+	attempt.TestMillis, attempt.Millis = p.testTime(testing).Milliseconds(), (testing + p.building).Milliseconds()
 	var err error
 	if p.stored, err = p.log.store(); err != nil {
 		s.err = err

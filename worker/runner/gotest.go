@@ -3,24 +3,15 @@ package runner
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"path"
-	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/assay/assay/internal/proof"
-	"github.com/assay/assay/worker/sandbox"
 )
 
-const (
-	// buildAllowance is the time that a go command gets beyond its packages' timeouts.
-	buildAllowance = time.Hour
-	// maxPatternBytes stays under the kernel's limit on one argument.
-	maxPatternBytes = 100 << 10
-)
+// buildAllowance is the time that a go command gets beyond its packages' timeouts.
+const buildAllowance = time.Hour
 
 // runPackages settles packages with as few go commands as it can. A batch hands
 // back what it could not settle, and that goes next.
@@ -80,50 +71,6 @@ func (g *gateRun) testPackages(ctx context.Context, space *workspace, batch goBa
 	return []goBatch{batch.with(test.retry...), batch.with(append(test.widened, unfinished...)...)}, nil
 }
 
-// invocation runs each package's own selection through -exec, as -run is one pattern for all.
-// A package that is only compiled is vetted as the full suite would, and -toolexec spares its link.
-func (t *goTest) invocation() invocation {
-	g := t.gate
-	var cases strings.Builder
-	var unlinked []string
-	for i, p := range t.batch.packages {
-		pattern := runPattern(p.Only)
-		switch folder := sandbox.Quote(path.Join(Root, p.Name)); {
-		case len(pattern) > maxPatternBytes || g.hasGoFlag("exec"):
-			t.batch.packages[i].Selection = proof.Selection{}
-		case p.CompileOnly:
-			fmt.Fprintf(&cases, "%s) exit;;\n", folder)
-			unlinked = append(unlinked, sandbox.Quote("link -o "+p.importPath+".test"))
-		case len(p.Only) > 0:
-			fmt.Fprintf(&cases, "%s) exec \"$test\" %s \"$@\";;\n", folder, sandbox.Quote("-test.run="+pattern))
-		}
-	}
-	call := invocation{Dir: t.batch.dir, Env: t.batch.variables(), Time: buildAllowance + time.Duration(len(t.batch.packages))*min(g.Timeout, 1000*time.Hour)}
-	words := []string{"go", "test", "-timeout=" + g.Timeout.String(), "-count=1"}
-	if g.run.Jobs > runtime.NumCPU() {
-		words = append(words, fmt.Sprint("-p=", g.run.Jobs))
-	}
-	if cases.Len() > 0 {
-		call.Files = map[string][]byte{"select": []byte("test=$1; shift\ncase $PWD in\n" + cases.String() + "esac\nexec \"$test\" \"$@\"\n")}
-		words = append(words, "-exec=/bin/sh "+exchangeRoot+"/select")
-	}
-	if len(unlinked) > 0 && !g.hasGoFlag("toolexec") {
-		call.Files["tool"] = []byte(`case "${1##*/} $2 $TOOLEXEC_IMPORTPATH" in ` + strings.Join(unlinked, "|") + `) : > "$3"; exit;; esac; exec "$@"`)
-		words = append(words, "-toolexec=/bin/sh "+exchangeRoot+"/tool")
-	}
-	// go takes a flag that it does not know as the end of the packages, so they come first.
-	call.Script = "exec " + sandbox.Join(slices.Concat(words, []string{"-json"}, t.batch.arguments(), g.Args)...)
-	return call
-}
-
-func runPattern(tests []string) string {
-	quoted := make([]string, len(tests))
-	for i, name := range tests {
-		quoted[i] = regexp.QuoteMeta(name)
-	}
-	return "^(" + strings.Join(quoted, "|") + ")$"
-}
-
 // command is how a person runs some tests of a package, or all.
 func (t *goTest) command(p goPackage, tests ...string) string {
 	words := []string{"go", "test", "-count=1"}
@@ -151,19 +98,18 @@ func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 			attempt.Failures[i].Reproduce = t.command(p)
 		}
 	}
-	// A test can fail for want of its neighbours, and a selection can be all skipped or built out.
+	// A test can fail for want of its neighbours, or for another process's sake, and a selection can be all skipped or built out.
 	doubtful := attempt.Outcome.Red() && attempt.Reason.Code != proof.CodeBuildFailed || attempt.Outcome == proof.Empty
 	switch {
-	case len(p.Only) > 0 && doubtful && attempt.Outcome != proof.TimedOut:
-		p.Only = nil
-		t.widened = append(t.widened, p)
+	case doubtful && (len(p.Aside) > 0 || len(p.Only) > 0 && attempt.Outcome != proof.TimedOut):
+		t.widened = append(t.widened, p.whole())
 	case attempt.Outcome.Green():
 		g.run.record(p.Step, attempt, 1)
 		t.green = append(t.green, p)
 	case g.run.record(p.Step, attempt, g.triesAt(attempt)):
 		t.red = append(t.red, p)
 	default:
-		p.Only = nil
+		p.Only, p.Aside = nil, nil
 		t.retry = append(t.retry, p)
 		// The verdict may be at hand, so the retry should not wait for the batch. Stopping would lose its artifacts.
 		if !g.run.KeepGoing && len(g.Artifacts) == 0 {
@@ -196,6 +142,11 @@ func (t *goTest) blame(done *execution, stream *goStream, unfinished []goPackage
 		return []goBatch{t.batch.with(suspects[:half]...), t.batch.with(suspects[half:]...)}, nil
 	}
 	p, attempt := suspects[0], done.attempt()
+	if len(t.batch.packages[0].Aside) > 0 {
+		// One process may keep the limit that several broke.
+		p.Aside = nil
+		return []goBatch{t.batch.with(p)}, nil
+	}
 	output, log, err := stream.remains(p)
 	attempt.Command, attempt.Log = t.command(p, p.Only...), log
 	attempt.Failures = []proof.Failure{{Output: cmp.Or(output, done.Excerpt), Reproduce: attempt.Command}}

@@ -56,7 +56,7 @@ func (r *Runner) RecordMap(ctx context.Context, request Request, previous *impac
 // isRecordable is false where go would build something other than the probed
 // source, or run code that no test name selects.
 func (g *gateRun) isRecordable() bool {
-	return g.Runner == contract.Go && !slices.ContainsFunc([]string{"overlay", "bench", "fuzz"}, g.hasGoFlag) && !strings.Contains(g.Env["GOFLAGS"], "-cover")
+	return g.Runner == contract.Go && !slices.ContainsFunc([]string{"overlay", "bench", "fuzz"}, g.HasGoFlag) && !strings.Contains(g.Env["GOFLAGS"], "-cover")
 }
 
 func carryOver(gate *impactmap.Gate, build *recording.Build, previous *impactmap.Map, name string) {

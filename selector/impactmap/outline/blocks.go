@@ -24,10 +24,12 @@ type walker struct {
 	current int
 	// exits counts the statements so far that return or branch.
 	exits int
+	// calling says that the walk is inside a call of an initialiser.
+	calling bool
 }
 
 func (f *fileParser) begin(decl *Decl, doc *ast.CommentGroup, node ast.Node, context string) *walker {
-	decl.Place, decl.Side, decl.Blocks = f.place, f.side, []Block{{}}
+	decl.Place, decl.Side, decl.Blocks = f.place, f.Side, []Block{{}}
 	from := node.Pos()
 	if doc != nil {
 		from = doc.Pos()
@@ -135,19 +137,20 @@ func (w *walker) visit(node ast.Node) bool {
 		w.exits++
 	case *ast.InterfaceType:
 		for _, method := range node.Methods.List {
-			for _, name := range method.Names {
-				w.pkg.InterfaceMethods = append(w.pkg.InterfaceMethods, name.Name)
-			}
+			w.pkg.InterfaceMethods = append(w.pkg.InterfaceMethods, methodsOf(method)...)
 		}
+	case *ast.CallExpr:
+		w.call(node)
+		return false
 	case *ast.Field:
 		w.walk(node.Type)
 		return false
 	case *ast.BasicLit:
-		w.decl.Fragile = w.decl.Fragile || w.side != Code && node.Kind == token.STRING && sourceLine.MatchString(node.Value)
+		w.decl.Fragile = w.decl.Fragile || w.Side != Code && node.Kind == token.STRING && sourceLine.MatchString(node.Value)
 	case *ast.Ident:
 		w.mention(w.names(node)...)
 	case *ast.SelectorExpr:
-		w.decl.Fragile = w.decl.Fragile || w.side != Code && slices.Contains(fragileMembers, node.Sel.Name)
+		w.decl.Fragile = w.decl.Fragile || w.Side != Code && slices.Contains(fragileMembers, node.Sel.Name)
 		w.mention(w.names(node)...)
 		if w.importOf(node.X) == "" {
 			w.mention("." + node.Sel.Name)
@@ -163,6 +166,9 @@ func (w *walker) visit(node ast.Node) bool {
 func (w *walker) mention(names ...string) {
 	block := &w.decl.Blocks[w.current]
 	block.Mentions = append(block.Mentions, names...)
+	if w.calling {
+		w.decl.eager = append(w.decl.eager, names...)
+	}
 }
 
 // isLocal reports whether a name is declared inside a function or a signature.

@@ -89,6 +89,10 @@ func importName(spec *ast.ImportSpec) string {
 		return spec.Name.Name
 	}
 	importPath, _ := strconv.Unquote(spec.Path.Value)
+	return guessName(importPath)
+}
+
+func guessName(importPath string) string {
 	return strings.TrimPrefix(path.Base(majorVersion.ReplaceAllString(importPath, "")), "go-")
 }
 

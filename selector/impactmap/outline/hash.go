@@ -1,6 +1,7 @@
 package outline
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"go/scanner"
@@ -45,7 +46,7 @@ func (f *fileParser) hash(embedded func(patterns []string) []string) {
 	}
 	skipTo(len(f.Content))
 	if len(loose) > 0 {
-		directives := &Decl{Place: f.place, Side: f.side, Kind: Effect, Blocks: []Block{{}}, Shape: make(Shape, blockBytes)}
+		directives := &Decl{Place: f.place, Side: f.Side, Kind: Effect, Blocks: []Block{{}}, Shape: make(Shape, blockBytes)}
 		directives.Shape.set(0, loose, 1)
 		f.Decls = append(f.Decls, directives)
 	}
@@ -86,6 +87,11 @@ func (h *hasher) append(content []byte, comments bool) []byte {
 	switch h.next.kind {
 	case token.SEMICOLON:
 		text = ""
+	case token.RBRACE:
+		// The two spellings are one type, and whole repositories change from one to the other.
+		if before, isEmpty := bytes.CutSuffix(content, openInterface); isEmpty {
+			return appendToken(before, token.IDENT, "any")
+		}
 	case token.IDENT:
 		text += h.imports[text]
 	case token.COMMENT:
@@ -98,7 +104,13 @@ func (h *hasher) append(content []byte, comments bool) []byte {
 		h.pkg.Embeds = append(h.pkg.Embeds, patterns...)
 		text += strings.Join(h.embedded(patterns), "\x00")
 	}
-	return append(binary.AppendUvarint(append(content, byte(h.next.kind)), uint64(len(text))), text...)
+	return appendToken(content, h.next.kind, text)
+}
+
+var openInterface = appendToken(appendToken(nil, token.INTERFACE, "interface"), token.LBRACE, "")
+
+func appendToken(content []byte, kind token.Token, text string) []byte {
+	return append(binary.AppendUvarint(append(content, byte(kind)), uint64(len(text))), text...)
 }
 
 func (s Shape) set(block int, content []byte, end int) {

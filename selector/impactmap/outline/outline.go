@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/assay/assay/internal/proof"
 )
@@ -25,7 +26,7 @@ const (
 	Type   Kind = "type"
 	Alias  Kind = "alias"
 	Const  Kind = "const"
-	// Var is a variable whose initialiser can do nothing but compute, or panic.
+	// Var is a variable whose initialiser can do nothing but compute its value, or panic.
 	Var Kind = "var"
 	// Effect runs, or acts, before any test: init, TestMain, any other
 	// initialiser, or a directive for the whole file.
@@ -55,9 +56,12 @@ type Package struct {
 	TestImports []string `json:"test_imports,omitempty"`
 	Decls       []*Decl  `json:"decls,omitempty"`
 
-	// Files and InterfaceMethods are known only to the outline that parsed them.
+	// Files and InterfaceMethods, each spelt by MethodOf, are known only to the outline that parsed them.
 	Files            []*File  `json:"-"`
 	InterfaceMethods []string `json:"-"`
+	// name is what the package clause says, outside external tests.
+	name            string
+	importsNamesake bool
 }
 
 // Decl is a top-level declaration, or one line of a group of them.
@@ -70,6 +74,10 @@ type Decl struct {
 	Receiver string   `json:"receiver,omitempty"`
 	Names    []string `json:"names,omitempty"`
 	Shape    Shape    `json:"shape"`
+	// Arity is a method's count of parameters and of results.
+	Arity string `json:"arity,omitempty"`
+	// Interface marks a type that is an interface with methods.
+	Interface bool `json:"interface,omitempty"`
 	// Assigns lists the package-level variables and process settings that the
 	// code sets, and Handles those whose methods it calls, as in Block.Mentions.
 	Assigns []string `json:"assigns,omitempty"`
@@ -79,13 +87,25 @@ type Decl struct {
 
 	// Blocks has an entry for each block of Shape. It and the fields below are not stored.
 	Blocks []Block `json:"-"`
+	// Restores lists those of Assigns that the code also sets in a t.Cleanup.
+	Restores []string `json:"-"`
 	// Frozen marks a variable that no method call can change, such as a compiled pattern.
 	Frozen bool `json:"-"`
 	// Fragile marks test code that observes line numbers or allocations, which
 	// change with edits to code that never runs.
 	Fragile  bool `json:"-"`
 	Variadic bool `json:"-"`
-	calls    []string
+	// Computed marks a Var whose initialiser runs the package's own code.
+	Computed bool `json:"-"`
+	// Aloof marks an initialiser that, whatever else it does, runs no code of the repository.
+	Aloof bool `json:"-"`
+	// Holds marks a declaration that takes no methods from the types in its first block: they
+	// are only those of its parameters, results, elements or named fields.
+	Holds bool `json:"-"`
+	// calls lists what an initialiser calls, and eager all that those calls mention.
+	calls, eager []string
+	// scalar marks a variable that starts as a constant, and so refers to no other.
+	scalar bool
 }
 
 // Block is code that runs only after its probe. A declaration's first block is
@@ -102,9 +122,10 @@ type Block struct {
 type File struct {
 	Path    string
 	Content []byte
-	// Clause is the offset at which the package clause ends.
-	Clause int
-	Decls  []*Decl
+	// Clause is the offset at which the package clause ends, and Header that at which the imports do.
+	Clause, Header int
+	Side           Side
+	Decls          []*Decl
 }
 
 // Imported is how a mention spells a name from another package.
@@ -113,6 +134,11 @@ func Imported(importPath, name string) string { return importPath + " " + name }
 // Key is the declaration's identity within its folder.
 func (d *Decl) Key() string {
 	return strings.Join(append([]string{d.Place, string(d.Side), string(d.Kind), d.Receiver}, d.Names...), " ")
+}
+
+// IsEntry reports whether a declaration is init or TestMain, which run before any test and which no code calls.
+func (d *Decl) IsEntry() bool {
+	return d.Kind == Effect && len(d.Names) > 0 && (d.Names[0] == "init" || d.Names[0] == "TestMain")
 }
 
 // Title names the declaration for people.
@@ -181,7 +207,7 @@ func (p *Package) Offsets() (first map[*Decl]int, count int) {
 
 // revision rises whenever the same source would get another outline. An earlier
 // map's outlines are then compared with today's, as those of edited code are.
-const revision = "2"
+const revision = "3"
 
 // Fingerprint names a folder's Go files and what these patterns embed.
 func Fingerprint(tree *proof.Snapshot, dir string, sources []proof.File, embeds []string) (proof.Digest, error) {
@@ -235,8 +261,8 @@ func Read(tree *proof.Snapshot, dir string, sources []proof.File) (*Package, err
 	return p, err
 }
 
-// settle does what needs the whole package: it tells calls from conversions,
-// and gives each declaration a key of its own.
+// settle does what needs the whole package: it finds the initialisers that have
+// effects, and gives each declaration a key of its own.
 func (p *Package) settle() {
 	declared := make(map[string]Kind)
 	for _, decl := range p.Decls {
@@ -246,12 +272,15 @@ func (p *Package) settle() {
 			}
 		}
 	}
+	acts := sync.OnceValue(p.actors)
 	seen := make(map[string]int)
 	for _, file := range p.Files {
 		effects := 0
 		for _, decl := range file.Decls {
 			if decl.Kind == Var && slices.ContainsFunc(decl.calls, func(callee string) bool { return !isPure(callee, declared[callee]) }) {
-				decl.Kind = Effect
+				if decl.Computed = !acts()[decl]; !decl.Computed {
+					decl.Kind, decl.Aloof = Effect, decl.isAloof(declared)
+				}
 			}
 			if decl.Kind == Effect {
 				decl.Place += fmt.Sprintf("@%s#%d", path.Base(file.Path), effects)

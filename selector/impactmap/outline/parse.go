@@ -21,7 +21,6 @@ type fileParser struct {
 	pkg     *Package
 	syntax  *ast.File
 	lines   *token.File
-	side    Side
 	place   string
 	imports map[string]string
 	// strays are the imports whose name in this file is unknown, so any name may come from them.
@@ -38,14 +37,16 @@ func (p *Package) parse(name string, content []byte, embedded func(patterns []st
 		return
 	}
 	f := &fileParser{File: &File{Path: name, Content: content}, pkg: p, syntax: syntax, lines: files.File(syntax.Package), imports: Imports(syntax)}
-	f.Clause = f.offset(syntax.Name.End())
+	f.Clause, f.Header = f.offset(syntax.Name.End()), f.offset(syntax.Name.End())
 	f.readHeader()
 	for _, decl := range syntax.Decls {
 		switch decl := decl.(type) {
 		case *ast.FuncDecl:
 			f.addFunc(decl)
 		case *ast.GenDecl:
-			f.addGroup(decl)
+			if f.addGroup(decl); decl.Tok == token.IMPORT {
+				f.Header = f.offset(decl.End())
+			}
 		}
 	}
 	f.hash(embedded)
@@ -68,10 +69,13 @@ func (f *fileParser) readHeader() {
 	stem, isTest := strings.CutSuffix(strings.TrimSuffix(path.Base(f.Path), ".go"), "_test")
 	imports := &f.pkg.Imports
 	if isTest {
-		f.side, imports = InternalTest, &f.pkg.TestImports
+		f.Side, imports = InternalTest, &f.pkg.TestImports
 		if strings.HasSuffix(f.syntax.Name.Name, "_test") {
-			f.side = ExternalTest
+			f.Side = ExternalTest
 		}
+	}
+	if f.Side == Code {
+		f.pkg.name = f.syntax.Name.Name
 	}
 	words := strings.Split(stem, "_")[1:]
 	for _, word := range words[max(0, len(words)-2):] {
@@ -82,13 +86,7 @@ func (f *fileParser) readHeader() {
 	if len(words) > 0 && !slices.Contains(platforms, words[len(words)-1]) {
 		f.place = ""
 	}
-	for _, group := range f.syntax.Comments {
-		for _, comment := range group.List {
-			if comment.Pos() < f.syntax.Package && (constraint.IsGoBuild(comment.Text) || constraint.IsPlusBuild(comment.Text)) {
-				f.place += comment.Text
-			}
-		}
-	}
+	f.place += constraintOf(f.syntax)
 	unresolved := make(map[string]bool)
 	for _, name := range f.syntax.Unresolved {
 		unresolved[name.Name] = true
@@ -96,20 +94,43 @@ func (f *fileParser) readHeader() {
 	for _, spec := range f.syntax.Imports {
 		importPath, _ := strconv.Unquote(spec.Path.Value)
 		*imports = append(*imports, importPath)
+		f.pkg.importsNamesake = f.pkg.importsNamesake || guessName(importPath) == f.syntax.Name.Name
 		if name := importName(spec); name != "_" && (!unresolved[name] || f.imports[name] != importPath) {
 			f.strays = append(f.strays, importPath)
 		}
 	}
 }
 
+// constraintOf spells a file's build constraint one way, in whichever syntax it is written.
+func constraintOf(file *ast.File) string {
+	var all constraint.Expr
+	for _, group := range file.Comments {
+		for _, comment := range group.List {
+			switch line, err := constraint.Parse(comment.Text); {
+			case comment.Pos() > file.Package || err != nil:
+			case constraint.IsGoBuild(comment.Text):
+				return "//go:build " + line.String()
+			case all == nil:
+				all = line
+			default:
+				all = &constraint.AndExpr{X: all, Y: line}
+			}
+		}
+	}
+	if all == nil {
+		return ""
+	}
+	return "//go:build " + all.String()
+}
+
 func (f *fileParser) addFunc(function *ast.FuncDecl) {
-	decl := &Decl{Kind: Func, Names: []string{function.Name.Name}}
+	decl := &Decl{Kind: Func, Names: []string{function.Name.Name}, Holds: true}
 	switch name := function.Name.Name; {
 	case function.Recv != nil && len(function.Recv.List) > 0:
-		decl.Kind, decl.Receiver = Method, typeName(function.Recv.List[0].Type)
-	case f.side != Code && IsTest(function):
+		decl.Kind, decl.Receiver, decl.Arity = Method, typeName(function.Recv.List[0].Type), arityOf(function.Type)
+	case f.Side != Code && IsTest(function):
 		decl.Kind = Test
-	case name == "init", name == "TestMain" && f.side != Code:
+	case name == "init", name == "TestMain" && f.Side != Code:
 		decl.Kind = Effect
 	}
 	if parameters := function.Type.Params.List; len(parameters) > 0 {
@@ -144,7 +165,7 @@ func (f *fileParser) addGroup(group *ast.GenDecl) {
 		}
 		switch spec := spec.(type) {
 		case *ast.TypeSpec:
-			decl := &Decl{Kind: Type, Names: []string{spec.Name.Name}}
+			decl := &Decl{Kind: Type, Names: []string{spec.Name.Name}, Interface: listsMethods(spec.Type) && !spec.Assign.IsValid(), Holds: onlyHolds(spec.Type)}
 			if spec.Assign.IsValid() {
 				decl.Kind = Alias
 			}
@@ -192,6 +213,6 @@ func (f *fileParser) addValue(keyword token.Token, doc *ast.CommentGroup, spec, 
 	w.end()
 	if len(spec.Values) == 1 {
 		call, ok := spec.Values[0].(*ast.CallExpr)
-		decl.Frozen = ok && isFrozen(w.callee(call.Fun))
+		decl.Frozen, decl.scalar = ok && isFrozen(w.callee(call.Fun)), w.isConstant(spec.Values[0])
 	}
 }

@@ -104,11 +104,26 @@ func (w *walker) noteState(node ast.Node) {
 		case len(node.Args) > 0 && (slices.Contains([]string{"delete", "clear", "copy", "close"}, callee) || strings.HasPrefix(callee, "sort ") || strings.HasPrefix(callee, "slices Sort")):
 			assigns(node.Args[0])
 		case strings.Contains(callee, " ") && processSetters.MatchString(callee):
-			w.decl.Assigns = append(w.decl.Assigns, callee)
+			w.decl.Assigns = append(w.decl.Assigns, strings.Replace(callee, "Unsetenv", "Setenv", 1))
 		case isMember && w.importOf(selector.X) == "":
 			w.decl.Handles = append(w.decl.Handles, w.variableOf(selector.X)...)
 			w.decl.Mutates = w.decl.Mutates || slices.Contains(mutators, selector.Sel.Name) && isParameter(rootOf(selector.X))
 		}
+	}
+}
+
+// call walks a call, and notes what runs in an initialiser and what a test puts back when it ends.
+func (w *walker) call(call *ast.CallExpr) {
+	w.noteState(call)
+	calling, assigned := w.calling, len(w.decl.Assigns)
+	w.calling = calling || w.current == 0
+	w.walk(call.Fun)
+	for _, argument := range call.Args {
+		w.walk(argument)
+	}
+	w.calling = calling
+	if selector, ok := call.Fun.(*ast.SelectorExpr); ok && selector.Sel.Name == "Cleanup" && isParameter(selector.X) {
+		w.decl.Restores = append(w.decl.Restores, w.decl.Assigns[assigned:]...)
 	}
 }
 

@@ -14,13 +14,15 @@ import (
 	"strings"
 
 	"github.com/assay/assay/selector/impactmap"
+	"github.com/assay/assay/selector/impactmap/outline"
 	"github.com/assay/assay/worker/sandbox"
 )
 
 // maxFileBytes bounds each file that the script leaves.
 const maxFileBytes = 512 << 20
 
-var methodName = regexp.MustCompile(`(\w+)\(?\n`)
+// methodText is the part of a line of methodsFile that starts with a method's name.
+var methodText = regexp.MustCompile(`(?m)^(?:MethodByName\(")?\W*(\w.*)`)
 
 // listed is a package as `go list` describes it.
 type listed struct {
@@ -80,14 +82,14 @@ func readText(layers sandbox.Layers, name string) (string, error) {
 }
 
 func (b *Build) addMethods(gate *impactmap.Gate, found string) error {
-	matches := methodName.FindAllStringSubmatch(found, -1)
+	matches := methodText.FindAllStringSubmatch(found, -1)
 	if len(matches) == 0 {
 		return errors.New("the search for interfaces found none: it needs grep, sort, tr and xargs")
 	}
 	// The error interface is in no source file.
 	methods := append(slices.Clone(gate.InterfaceMethods), "Error")
 	for _, match := range matches {
-		methods = append(methods, match[1])
+		methods = append(methods, outline.MethodOf(match[1]))
 	}
 	for _, p := range b.Packages {
 		methods = append(methods, p.InterfaceMethods...)
@@ -149,6 +151,7 @@ func (b *Build) readListing(listing string, reflective, raw map[string]bool) (ma
 }
 
 // Current reports whether an earlier map's entry is what recording this tree would give.
+// One in which a test failed is not: that may have been chance.
 func (b *Build) Current(earlier *impactmap.Map, unit *impactmap.Unit) bool {
 	for _, dir := range unit.Links {
 		if earlier.Packages[dir] == nil || b.Packages[dir] == nil || earlier.Packages[dir].Source != b.Packages[dir].Source {
@@ -157,6 +160,9 @@ func (b *Build) Current(earlier *impactmap.Map, unit *impactmap.Unit) bool {
 	}
 	footprints := []impactmap.Footprint{unit.Shared}
 	for _, test := range unit.Tests {
+		if test.Status == impactmap.Failed {
+			return false
+		}
 		footprints = append(footprints, test.Footprint)
 	}
 	for _, footprint := range footprints {

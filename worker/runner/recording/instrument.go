@@ -118,18 +118,45 @@ func (b *Build) Files() (map[string][]byte, error) {
 	add(path.Join(gorootMark, "src", probePackage, "checkout.go"), fmt.Appendf(nil, "package %s\nconst checkout = %q\n", probePackage, b.root))
 	for _, at := range b.pages {
 		first, _ := b.Packages[at.dir].Offsets()
+		own, external := at.brackets(b.Packages[at.dir], false), at.brackets(b.Packages[at.dir], true)
 		for _, file := range b.Packages[at.dir].Files {
-			add(path.Join(b.root, file.Path), instrument(file, func(decl *outline.Decl) int { return at.first + first[decl] }))
+			header := own
+			if file.Side == outline.ExternalTest {
+				header = external
+			}
+			add(path.Join(b.root, file.Path), instrument(file, header, func(decl *outline.Decl) int { return at.first + first[decl] }))
 		}
 	}
 	files["overlay.in"] = proof.Encode(struct{ Replace map[string]string }{replace})
 	return files, nil
 }
 
-// instrument inserts the probes and adds no line, so positions in messages stay true.
-func instrument(file *outline.File, firstBlock func(*outline.Decl) int) []byte {
-	var body []byte
-	done, name := file.Clause, "_"
+// brackets are declarations that run before and after a package's variables get
+// their values, if they head each file. They are empty unless that only computes.
+func (at page) brackets(p *outline.Package, external bool) string {
+	computes := false
+	for _, decl := range p.Decls {
+		if (decl.Side == outline.ExternalTest) != external {
+			continue
+		}
+		if decl.Kind == outline.Effect && len(decl.Names) > 0 && !decl.IsEntry() && !decl.Aloof {
+			return ""
+		}
+		computes = computes || decl.Computed
+	}
+	if !computes {
+		return ""
+	}
+	return fmt.Sprintf(`;var _ = _%[1]s.Bracket("blocks",%[2]t,%[3]d,%[4]d);func init(){_%[1]s.Bracket("computing",%[2]t,%[3]d,%[4]d)}`, probePackage, external, at.first, at.count)
+}
+
+// instrument inserts a header and the probes. It adds no line, so positions in messages stay true.
+func instrument(file *outline.File, header string, firstBlock func(*outline.Decl) int) []byte {
+	body := slices.Concat(file.Content[file.Clause:file.Header], []byte(header))
+	done, name := file.Header, "_"
+	if header != "" {
+		name += probePackage
+	}
 	for _, decl := range file.Decls {
 		for i, block := range decl.Blocks[1:] {
 			body, done, name = append(body, file.Content[done:block.Probe]...), block.Probe, "_"+probePackage

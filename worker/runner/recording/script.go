@@ -51,7 +51,7 @@ func (b *Build) Script(c Command) string {
 	const (
 		sources = `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{range .CgoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`
 		// An interface's methods start a line, or follow a brace or a semicolon. So do some calls, which only widens.
-		method   = `(^[[:space:]]+|[{;][[:space:]]*)[A-Z][[:alnum:]_]*\(|MethodByName\("[[:alnum:]_]+`
+		method   = `(^[[:space:]]+|[{;][[:space:]]*)[A-Z][[:alnum:]_]*\([^;{}]*|MethodByName\("[[:alnum:]_]+`
 		computed = `\.Method(ByName)?\([^")]|\.Methods\(\)`
 		raw      = `(syscall|unix)\.(Open|Openat2?|L?[Ss]tat|Exec|ForkExec|StartProcess)\(|SYS_(OPEN|open)`
 	)

@@ -17,7 +17,10 @@ var errBadTrace = errors.New("the trace is cut short or malformed")
 type process struct {
 	kind   string
 	ok     bool
+	waits  bool
 	millis int
+	// computing is what gave variables their values, and is in no segment.
+	computing impactmap.Footprint
 	// asked lists the tests that the process was told to run.
 	asked    []string
 	results  map[string]string
@@ -91,7 +94,13 @@ func (t *traceReader) readLine(p *process, verb, rest string) bool {
 		if name, inside := t.relative(rest); inside {
 			t.addRead(&current.Footprint, name, verb == "open")
 		}
-	case "blocks":
+	case "waits":
+		p.waits = true
+	case "blocks", "computing":
+		entered := &current.Footprint
+		if verb == "computing" {
+			entered = &p.computing
+		}
 		for word := range strings.FieldsSeq(rest) {
 			block, err := strconv.Atoi(word)
 			i := sort.Search(len(t.pages), func(i int) bool { return t.pages[i].first > block }) - 1
@@ -99,7 +108,7 @@ func (t *traceReader) readLine(p *process, verb, rest string) bool {
 				return false
 			}
 			dir, block := t.pages[i].dir, block-t.pages[i].first
-			current.Enter(dir, block)
+			entered.Enter(dir, block)
 			current.Spawns = current.Spawns || t.blind.Blocks[dir].Has(block)
 		}
 	default:
@@ -145,6 +154,10 @@ func (t *traceReader) addRead(footprint *impactmap.Footprint, name string, opene
 func (b *Build) attribute(processes []*process) *impactmap.Unit {
 	start, together := processes[0], processes[1]
 	unit := &impactmap.Unit{Shared: start.segments[0].Footprint, Tests: map[string]*impactmap.Test{}}
+	for _, p := range processes {
+		unit.Computing.Add(p.computing)
+	}
+	inTurn := together.inTurn()
 	entangled := false
 	for _, p := range processes[2:] {
 		unit.Shared.Add(p.segments[0].Footprint)
@@ -155,6 +168,7 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 		fragile := slices.ContainsFunc(b.pages, func(at page) bool { return footprint.Blocks[at.dir].Meets(b.fragile.Blocks[at.dir]) })
 		for _, name := range p.asked {
 			test := &impactmap.Test{Footprint: footprint, Status: p.status(name), Fragile: fragile, Millis: p.millis / len(p.asked)}
+			test.InTurn, test.Waits = inTurn[name], p.waits && len(p.asked) == 1
 			// A test that needs its neighbours depends on whatever they do.
 			entangled = entangled || test.Status != impactmap.Passed && together.results[name] == "PASS"
 			if result := together.results[name]; result != "PASS" && result != "SKIP" {
@@ -183,6 +197,19 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 		unit.Shared.Add(part.Footprint)
 	}
 	return unit
+}
+
+// inTurn finds the tests that began once and never paused.
+func (p *process) inTurn() map[string]bool {
+	found := make(map[string]bool)
+	for _, part := range p.segments[1:] {
+		_, again := found[part.test]
+		found[part.test] = !again
+	}
+	for _, name := range p.parallel {
+		found[name] = false
+	}
+	return found
 }
 
 func (p *process) status(test string) impactmap.Status {

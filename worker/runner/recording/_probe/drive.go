@@ -38,6 +38,8 @@ type run struct {
 	results map[string]string
 	took    time.Duration
 	ok      bool
+	// waits says that the process was mostly idle.
+	waits bool
 }
 
 // drive takes over before any of the repository's code has run. It runs the
@@ -80,6 +82,8 @@ func drive() {
 		// Another lane may have held a port or a file that the test needs.
 		if !r.agrees(together) {
 			runApart(r)
+		} else if r.waits {
+			r.report += "waits\n"
 		}
 		trace = append(trace, r.report)
 	}
@@ -127,13 +131,14 @@ func execute(kind string, tests []string, timeout time.Duration, flags ...string
 	began := time.Now()
 	r := run{tests: tests, results: map[string]string{}, ok: command.Run() == nil}
 	r.took = time.Since(began)
+	r.waits = r.ok && command.ProcessState.UserTime()+command.ProcessState.SystemTime() < r.took/4
 
 	table, err := os.ReadFile(binary + ".hits")
 	check(err)
 	log, err := os.ReadFile(binary + ".log")
 	check(err)
 	header := append([]string{"run", kind, strconv.FormatBool(r.ok), strconv.FormatInt(r.took.Milliseconds(), 10)}, tests...)
-	r.report = strings.Join(header, " ") + "\n" + string(log) + drain(table)
+	r.report = strings.Join(header, " ") + "\n" + string(log) + drain("blocks", table, 0)
 	r.readOutput(binary + ".out")
 	return r
 }

@@ -74,17 +74,30 @@ func Begin(test string) {
 	}
 	mu.Lock()
 	defer mu.Unlock()
-	write(drain(hits) + "begin " + test + "\n")
+	write(drain("blocks", hits, 0) + "begin " + test + "\n")
 	logged = map[string]bool{}
 }
 
-// drain clears a table and lists what was set in it.
-func drain(table []byte) string {
-	line := []byte("blocks")
+// Bracket logs, under a verb, what has been entered in a folder's page of the
+// table. Every file of a package calls it, and the first call counts.
+func Bracket(verb string, external bool, first, count int) bool {
+	mu.Lock()
+	defer mu.Unlock()
+	key := verb + strconv.FormatBool(external) + strconv.Itoa(first)
+	if segments && !logged[key] {
+		logged[key] = true
+		write(drain(verb, hits[first:first+count], first))
+	}
+	return true
+}
+
+// drain clears part of a table, which starts at a block, and lists what was set in it.
+func drain(verb string, table []byte, first int) string {
+	line := []byte(verb)
 	for block, hit := range table {
 		if hit != 0 {
 			table[block] = 0
-			line = strconv.AppendInt(append(line, ' '), int64(block), 10)
+			line = strconv.AppendInt(append(line, ' '), int64(first+block), 10)
 		}
 	}
 	return string(line) + "\n"

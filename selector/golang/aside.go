@@ -1,0 +1,44 @@
+package golang
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/assay/assay/internal/contract"
+	"github.com/assay/assay/selector/impactmap"
+)
+
+const (
+	// worthAProcess is the least wait, in milliseconds, that is worth starting a binary again.
+	worthAProcess = 100
+	mostAside     = 7
+)
+
+// harmlessFlags neither choose nor limit tests, and write no file that two processes would share.
+var harmlessFlags = []string{"race", "msan", "asan", "tags", "trimpath", "buildvcs", "mod", "gcflags", "ldflags", "vet", "short", "v", "timeout", "failfast"}
+
+// setAside shares out the tests that mostly wait among a few more processes, so that their waits overlap.
+func setAside(gate contract.Gate, unit *impactmap.Unit, free []string, selected int) [][]string {
+	if len(gate.Services) > 0 || slices.ContainsFunc(gate.GoFlags(), func(name string) bool { return !slices.Contains(harmlessFlags, name) }) {
+		return nil
+	}
+	waiting := slices.DeleteFunc(free, func(name string) bool {
+		test := unit.Tests[name]
+		return test == nil || test.Status != impactmap.Passed || !test.Waits || !test.InTurn || test.Spawns || test.Millis < worthAProcess
+	})
+	slices.SortStableFunc(waiting, func(a, b string) int { return cmp.Compare(unit.Tests[b].Millis, unit.Tests[a].Millis) })
+	if len(waiting) == selected {
+		// The first process needs a test too.
+		waiting = waiting[1:]
+	}
+	var lanes [][]string
+	var loads []int
+	for _, name := range waiting {
+		if len(lanes) < mostAside {
+			lanes, loads = append(lanes, nil), append(loads, 0)
+		}
+		lightest := slices.Index(loads, slices.Min(loads))
+		lanes[lightest], loads[lightest] = append(lanes[lightest], name), loads[lightest]+unit.Tests[name].Millis
+	}
+	return lanes
+}

@@ -1,0 +1,78 @@
+package runner
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/assay/assay/worker/sandbox"
+)
+
+// maxPatternBytes stays under the kernel's limit on one argument.
+const maxPatternBytes = 100 << 10
+
+// invocation runs each package's own selection through -exec, as -run is one pattern for all.
+// A package that is only compiled is vetted as the full suite would, and -toolexec spares its link.
+func (t *goTest) invocation() invocation {
+	g := t.gate
+	var cases strings.Builder
+	var unlinked []string
+	for i, p := range t.batch.packages {
+		switch folder := sandbox.Quote(path.Join(Root, p.Name)); {
+		case max(len(runPattern(p.Only)), len(runPattern(slices.Concat(p.Aside...)))) > maxPatternBytes || g.HasGoFlag("exec"):
+			t.batch.packages[i] = p.whole()
+		case p.CompileOnly:
+			fmt.Fprintf(&cases, "%s) exit;;\n", folder)
+			unlinked = append(unlinked, sandbox.Quote("link -o "+p.importPath+".test"))
+		case len(p.Only)+len(p.Aside) > 0:
+			fmt.Fprintf(&cases, "%s) %s;;\n", folder, selectionScript(p, fmt.Sprint(exchangeRoot, "/aside-", i)))
+		}
+	}
+	call := invocation{Dir: t.batch.dir, Env: t.batch.variables(), Time: buildAllowance + time.Duration(len(t.batch.packages))*min(g.Timeout, 1000*time.Hour)}
+	words := []string{"go", "test", "-timeout=" + g.Timeout.String(), "-count=1"}
+	if g.run.Jobs > runtime.NumCPU() {
+		words = append(words, fmt.Sprint("-p=", g.run.Jobs))
+	}
+	if cases.Len() > 0 {
+		call.Files = map[string][]byte{"select": []byte("test=$1; shift\ncase $PWD in\n" + cases.String() + "esac\nexec \"$test\" \"$@\"\n")}
+		words = append(words, "-exec=/bin/sh "+exchangeRoot+"/select")
+	}
+	if len(unlinked) > 0 && !g.HasGoFlag("toolexec") {
+		call.Files["tool"] = []byte(`case "${1##*/} $2 $TOOLEXEC_IMPORTPATH" in ` + strings.Join(unlinked, "|") + `) : > "$3"; exit;; esac; exec "$@"`)
+		words = append(words, "-toolexec=/bin/sh "+exchangeRoot+"/tool")
+	}
+	// go takes a flag that it does not know as the end of the packages, so they come first.
+	call.Script = "exec " + sandbox.Join(slices.Concat(words, []string{"-json"}, t.batch.arguments(), g.Args)...)
+	return call
+}
+
+func runPattern(tests []string) string {
+	quoted := make([]string, len(tests))
+	for i, name := range tests {
+		quoted[i] = regexp.QuoteMeta(name)
+	}
+	return "^(" + strings.Join(quoted, "|") + ")$"
+}
+
+// selectionScript runs $test on a package's selection. What the processes of
+// its Aside print follows the first one's output, so that go sees one stream.
+func selectionScript(p goPackage, output string) string {
+	words := []string{`"$test"`}
+	if len(p.Only) > 0 {
+		words = append(words, sandbox.Quote("-test.run="+runPattern(p.Only)))
+	}
+	if len(p.Aside) == 0 {
+		return "exec " + strings.Join(words, " ") + ` "$@"`
+	}
+	var start, end strings.Builder
+	for i, tests := range p.Aside {
+		fmt.Fprintf(&start, `"$test" %s "$@" >%s-%d 2>&1 & aside%[3]d=$!; `, sandbox.Quote("-test.run="+runPattern(tests)), output, i)
+		fmt.Fprintf(&end, `wait $aside%d || status=1; cat %s-%[1]d; `, i, output)
+	}
+	words = append(words, sandbox.Quote("-test.skip="+runPattern(slices.Concat(p.Aside...))))
+	return start.String() + strings.Join(words, " ") + ` "$@"; status=$?; ` + end.String() + "exit $status"
+}
