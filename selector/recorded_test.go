@@ -155,7 +155,10 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 		{"a goroutine", repo.edit(state, "<- 1", "<- 2"), "state(TestGoroutine)" + spawner},
 		{"a test stops restoring a variable", repo.edit(stateTest, `defer SetMode("plain"); `, ""), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused,TestSetsMode)" + spawner},
 		{"a test whose helper restores a variable", repo.edit(stateTest, `"soft"`, `"hard"`), "state(TestBorrowsMode)" + spawner},
-		{"a helper stops restoring a variable", repo.edit(stateTest, "mode = was", "_ = was"), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused)" + spawner},
+		{"that test starts to run in parallel", repo.edit(stateTest, `"soft")`, `"soft"); t.Parallel()`), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused,TestSetsMode)" + spawner},
+		{"a new test repeats an earlier one's write", repo.edit("roster/roster_test.go", "", `func TestAgain(t *testing.T) { add("a") }`), "roster(TestAdds,TestAgain)" + spawner},
+		{"or what it set for the process", repo.edit("roster/roster_test.go", "", `func TestAgain(t *testing.T) { expvar.Publish("a", nil) }`), "roster(TestAgain,TestPublishes)" + spawner},
+		{"a helper stops restoring a variable", repo.edit(stateTest, "mode = was", "_ = was"), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused,TestSetsMode)" + spawner},
 		{"a test that set a variable is removed", repo.edit(stateTest, "func TestSetsMode", "func setsMode"), "state(TestBorrowsMode,TestReadsFirst,TestReadsMode,TestReadsPaused)" + spawner},
 		{"a method stops changing a variable", repo.edit(state, "delete(r.names, name)", ""), "state(TestPlugins,TestUnload)" + spawner},
 		{"a test sets the environment", repo.edit("files/files_test.go", "{ Other() }", `{ os.Setenv("A", "b") }`), "files(TestOther,TestSelf)" + spawner},
@@ -164,6 +167,7 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 	tell("an initialiser that only computes", repo, []story{
 		{"is edited", repo.edit("table/table_test.go", "(3)", "(4)"), "table(TestCases)" + spawner},
 		{"runs edited code", repo.edit(table, "n * scale", "n + scale"), tableUsers + spawner},
+		{"runs it through a library", repo.edit("label/label.go", "low", "least"), "label(TestUsage)" + spawner},
 		{"reads an edited variable", repo.edit(table, "= 2", "= 3"), tableUsers + spawner},
 		{"does not reach the edit", repo.edit(table, "return nil", "return new(Limit)"), "table(TestRefuses)" + spawner},
 		{"starts to write a variable", repo.edit(table, "return nil", "known[n] = true; return nil"), "table" + spawner},
@@ -175,6 +179,7 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 	const shapes = "shapes/shapes.go"
 	tell("types", repo, []story{
 		{"an interface gains a method", repo.edit(shapes, "Area() int }", "Area() int; Sides() int }"), "shapes(TestFramed,TestIsShape)" + spawner},
+		{"one that errors.As tests for", repo.edit(shapes, "Code() int }", "Code() int; Hint() int }"), "shapes(TestFault)" + spawner},
 		{"an interface loses its last", repo.edit(shapes, "interface{ Area() int }", "any"), "shapes(TestFramed,TestIsShape,TestMeasure)" + spawner},
 		{"a new type with a common method", repo.edit(shapes, "", `type Dot int; func (Dot) String() string { return "" }`), "shapes(compile)" + spawner},
 		{"a new name for an old type, with a method", repo.edit(shapes, "", `type Dot = Square; func (Dot) String() string { return "" }`), "shapes" + spawner},
@@ -184,7 +189,7 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 		{"a method leaves an interface by its arity", repo.edit(shapes, "(Square) Area() int", "(Square) Area(a, b, c int) int"), "shapes(TestMeasure)" + spawner},
 		{"any for interface{}", repo.edit(shapes, "interface{})", "any)"), "shapes(compile)" + spawner},
 		{"a constraint in the newer syntax", repo.edit(shapes, "// +build !plan9", "//go:build !plan9 && !js\n// +build !plan9"), "shapes(compile)" + spawner},
-		{"another constraint", repo.edit(shapes, "!js", "!aix"), "shapes(TestFramed,TestIsShape,TestMeasure,TestNote)" + spawner},
+		{"another constraint", repo.edit(shapes, "!js", "!aix"), "shapes(TestFault,TestFramed,TestIsShape,TestMeasure,TestNote)" + spawner},
 	})
 	t.Run("tests that wait run aside", func(t *testing.T) {
 		t.Parallel()

@@ -16,6 +16,8 @@ type leak struct {
 	anyTest bool
 	// readers holds the blocks that use a package-level variable which the code writes.
 	readers marks
+	// rivals holds the blocks that write the same state, and so decide what the code finds there.
+	rivals marks
 	// process names an edit to code that sets something outside the repository, such as the environment.
 	process string
 }
@@ -47,7 +49,30 @@ func (e *edits) leaks() map[part][]leak {
 		}
 		for _, s := range []*spill{t.ofCode, t.ofTests} {
 			if len(s.readers) > 0 || s.process != "" {
-				found[p] = append(found[p], leak{by: s.by, anyTest: s == t.ofCode, readers: e.project(s.readers, s.causes), process: s.process})
+				found[p] = append(found[p], leak{by: s.by, anyTest: s == t.ofCode, readers: e.project(s.readers, s.causes), rivals: e.rivals(s), process: s.process})
+			}
+		}
+	}
+	return found
+}
+
+// rivals finds the readers that write too, and the recorded code that sets state of the same libraries.
+func (e *edits) rivals(s *spill) marks {
+	found := e.project(s.writers, s.causes)
+	if s.process == "" {
+		return found
+	}
+	sameLibrary := func(name string) bool {
+		importPath, _, imported := strings.Cut(name, " ")
+		return imported && s.libraries[importPath]
+	}
+	for dir, recorded := range e.query.Map.Packages {
+		first, _ := recorded.Offsets()
+		for _, decl := range recorded.Decls {
+			if slices.ContainsFunc(decl.Assigns, sameLibrary) {
+				for block := range decl.Shape.Len() {
+					found[dir] = append(found[dir], mark{first[decl] + block, s.process})
+				}
 			}
 		}
 	}
@@ -71,13 +96,15 @@ type tracer struct {
 type spill struct {
 	by        map[testName]bool
 	readers   []site
+	writers   []site
 	causes    map[site]string
 	variables map[*outline.Decl]bool
+	libraries map[string]bool
 	process   string
 }
 
 func newSpill() *spill {
-	return &spill{by: map[testName]bool{}, causes: map[site]string{}, variables: map[*outline.Decl]bool{}}
+	return &spill{by: map[testName]bool{}, causes: map[site]string{}, variables: map[*outline.Decl]bool{}, libraries: map[string]bool{}}
 }
 
 // outlet is the spill that takes what a declaration writes, and the test that it is, if no code calls it.
@@ -98,7 +125,8 @@ func (t *tracer) trace(writer site, into outlet, cause string) {
 		assigned := i < len(writer.decl.Assigns)
 		declared, ours := t.lookUp(writer.dir, name)
 		if !ours && assigned {
-			into.process = cmp.Or(into.process, cause)
+			importPath, _, _ := strings.Cut(name, " ")
+			into.process, into.libraries[importPath] = cmp.Or(into.process, cause), true
 			into.blame()
 		}
 		for _, variable := range declared {
@@ -118,13 +146,14 @@ func (o outlet) blame() {
 
 // traceSetters follows the functions that a test names, since tests set state through setters.
 func (t *tracer) traceSetters(dir string, test *outline.Decl) {
+	// No edit to a test stops its helper from cleaning up, but other tests run before a parallel one ends.
+	inTurn := !test.Mentions(".Parallel")
 	for _, block := range test.Blocks {
 		for _, name := range block.Mentions {
 			declared, _ := t.lookUp(dir, name)
 			for _, function := range declared {
 				if setter := *function.decl; setter.Kind == outline.Func {
-					// No edit to a test stops its helper from cleaning up.
-					setter.Assigns = slices.DeleteFunc(slices.Clone(setter.Assigns), func(name string) bool { return slices.Contains(setter.Restores, name) })
+					setter.Assigns = slices.DeleteFunc(slices.Clone(setter.Assigns), func(name string) bool { return inTurn && slices.Contains(setter.Restores, name) })
 					t.trace(site{function.dir, &setter, 0}, t.spillOf(dir, test), causeOf(dir, test))
 				}
 			}
@@ -171,9 +200,20 @@ func (t *tracer) expose(variable site, into *spill, cause string) {
 		for _, use := range uses {
 			if use.block == 0 {
 				t.expose(use, into, cause)
-			} else if _, known := into.causes[use]; !known {
+				continue
+			}
+			if _, known := into.causes[use]; !known {
 				into.causes[use], into.readers = cause, append(into.readers, use)
+			}
+			if mayWrite(use.decl, variable.decl, name) {
+				into.writers = append(into.writers, use)
 			}
 		}
 	}
+}
+
+// mayWrite reports whether code may change a variable, which it knows by a name.
+func mayWrite(code, variable *outline.Decl, name string) bool {
+	isIt := func(mention string) bool { return mention == name || strings.HasSuffix(mention, " "+name) }
+	return slices.ContainsFunc(code.Assigns, isIt) || !variable.Frozen && slices.ContainsFunc(code.Handles, isIt)
 }

@@ -35,8 +35,8 @@ func (f *findings) turnsOf(dir string) turns {
 	return found
 }
 
-// addLeaks adds the tests that may run after edited code, and use state which it
-// writes. It returns those that must share a process for one to break another.
+// addLeaks adds the tests that use state which edited code writes, if they may run after
+// it or write that state too. It returns those that must share a process for one to break another.
 func (f *findings) addLeaks(dir string, unit *impactmap.Unit, tests []string, reasons map[string]proof.Reason) (tied map[string]bool) {
 	leaks := slices.Clone(f.leaks[part{dir, true}])
 	for _, linked := range unit.Links {
@@ -59,10 +59,14 @@ func (f *findings) addLeaks(dir string, unit *impactmap.Unit, tests []string, re
 		}
 		for _, name := range tests {
 			test := unit.Tests[name]
-			if test != nil && test.InTurn && order[name].last < earliest {
+			var why proof.Reason
+			if test == nil || !test.InTurn || order[name].last >= earliest {
+				why = leaked.reaches(test)
+			} else if cause := leaked.rivals.hit(test.Footprint); cause != "" {
+				why = proof.Reasonf(proof.CodeSharedState, "may leave state behind that %s uses", cause)
+			} else {
 				continue
 			}
-			why := leaked.reaches(test)
 			if why.Code != "" {
 				reasons[name] = cmp.Or(reasons[name], why)
 			}

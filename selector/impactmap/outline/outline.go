@@ -95,12 +95,12 @@ type Decl struct {
 	// change with edits to code that never runs.
 	Fragile  bool `json:"-"`
 	Variadic bool `json:"-"`
-	// Computed marks a Var whose initialiser runs the package's own code.
+	// Computed marks a Var whose initialiser may run the package's own code.
 	Computed bool `json:"-"`
 	// Aloof marks an initialiser that, whatever else it does, runs no code of the repository.
 	Aloof bool `json:"-"`
 	// Holds marks a declaration that takes no methods from the types in its first block: they
-	// are only those of its parameters, results, elements or named fields.
+	// are only those of its parameters, results, elements or named fields, and errors.As tests for none.
 	Holds bool `json:"-"`
 	// calls lists what an initialiser calls, and eager all that those calls mention.
 	calls, eager []string
@@ -139,6 +139,11 @@ func (d *Decl) Key() string {
 // IsEntry reports whether a declaration is init or TestMain, which run before any test and which no code calls.
 func (d *Decl) IsEntry() bool {
 	return d.Kind == Effect && len(d.Names) > 0 && (d.Names[0] == "init" || d.Names[0] == "TestMain")
+}
+
+// Mentions reports whether any block of a declaration has a mention.
+func (d *Decl) Mentions(name string) bool {
+	return slices.ContainsFunc(d.Blocks, func(block Block) bool { return slices.Contains(block.Mentions, name) })
 }
 
 // Title names the declaration for people.
@@ -281,6 +286,9 @@ func (p *Package) settle() {
 				if decl.Computed = !acts()[decl]; !decl.Computed {
 					decl.Kind, decl.Aloof = Effect, decl.isAloof(declared)
 				}
+			} else if decl.Kind == Var && slices.ContainsFunc(decl.calls, pureCalls.MatchString) {
+				// A library may call back, as fmt does for a String method.
+				decl.Computed = !decl.isAloof(declared)
 			}
 			if decl.Kind == Effect {
 				decl.Place += fmt.Sprintf("@%s#%d", path.Base(file.Path), effects)

@@ -124,7 +124,7 @@ func constraintOf(file *ast.File) string {
 }
 
 func (f *fileParser) addFunc(function *ast.FuncDecl) {
-	decl := &Decl{Kind: Func, Names: []string{function.Name.Name}, Holds: true}
+	decl := &Decl{Kind: Func, Names: []string{function.Name.Name}}
 	switch name := function.Name.Name; {
 	case function.Recv != nil && len(function.Recv.List) > 0:
 		decl.Kind, decl.Receiver, decl.Arity = Method, typeName(function.Recv.List[0].Type), arityOf(function.Type)
@@ -143,6 +143,7 @@ func (f *fileParser) addFunc(function *ast.FuncDecl) {
 	w.walk(function.Type)
 	w.body(function.Body)
 	w.end()
+	decl.Holds = !decl.Mentions(Imported("errors", "As"))
 }
 
 // typeName finds T in *T, (T) and T[K].
