@@ -206,6 +206,16 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 			t.Errorf("tests that share a variable gave %s", got)
 		}
 	})
+	t.Run("a package is lean if it is rebuilt and starts no process", func(t *testing.T) {
+		t.Parallel()
+		in := repo.change(t, repo.edit(calc, "too big", "huge").with(repo.edit("files/files.go", "4", "5")).with(tree{"Makefile": ""}))
+		in.Map = recorded
+		for _, step := range mustSelect(t, in).Steps {
+			if step.Lean != (step.Name == "calc") {
+				t.Errorf("got %+v", step)
+			}
+		}
+	})
 	t.Run("a gate that shuffles", func(t *testing.T) {
 		t.Parallel()
 		shuffled := repo.with(repo.edit(".assay/contract.yaml", "runner: go", "runner: go, args: [-shuffle=on]"))

@@ -95,6 +95,8 @@ type Step struct {
 	Selection
 	// Aside lists groups of the selected tests that may each run in another process, beside the rest.
 	Aside [][]string `json:"aside,omitempty"`
+	// Lean says that the tests which do not run need only be checked, and not turned into machine code.
+	Lean bool `json:"lean,omitempty"`
 	// Counted marks a unit of a gate whose tests Assay counts. Such a gate
 	// passes only if one of its tests does.
 	Counted bool `json:"counted,omitempty"`

@@ -66,7 +66,23 @@ func (r *reach) narrow() error {
 	}
 	n.spareImporters()
 	n.addWitnesses(candidates)
+	n.markLean()
 	return n.head.err
+}
+
+// markLean leaves out a package that the build cache may have whole, and one whose tests could start each other.
+func (n *narrower) markLean() {
+	spawns := make(map[part]bool)
+	for _, p := range n.parts {
+		if n.facts[p].has(factSpawns) {
+			n.spread(p, spawns, func(part) {})
+		}
+	}
+	for dir, pick := range n.Picks {
+		tests := part{dir, true}
+		pick.Lean = n.rebuilt[tests] && n.hasTests(dir) && (pick.CompileOnly || len(pick.Only) > 0 && !spawns[tests])
+		n.Picks[dir] = pick
+	}
 }
 
 // addRecordedReaders picks the packages whose reads no string literal showed.

@@ -60,6 +60,7 @@ type Impact struct {
 type Pick struct {
 	proof.Selection
 	Aside [][]string
+	Lean  bool
 	Why   proof.Reason
 }
 

@@ -155,6 +155,33 @@ func TestALimitThatOnlyTestsSetAsideBreakIsNoFailure(t *testing.T) {
 	equal(t, fmt.Sprint(units[0].TestsPassed, units[0].Earlier), "2 []")
 }
 
+func TestALeanPackageIsCheckedWholeAndLinksOnlyWhatRuns(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, goGate, files{
+		"go.mod":             goMod("m"),
+		"unlinked/p_test.go": "\ufeff" + goTests(`func TestA(t *testing.T) {}; func TestB(t *testing.T) { absent() }; func absent()`), "unlinked/p.s": "",
+		"placed/p_test.go": "//go:build linux\n\npackage p\nimport (\"runtime\"; \"testing\")\nfunc TestB(t *testing.T) {}\n" +
+			`func TestA(t *testing.T) { _, file, line, _ := runtime.Caller(0); t.Log(file, line) }`,
+		"placed/q_test.go":   "//go:build plan9\n\npackage p\nfunc TestC(t *testing.T) { absent() }",
+		"calls/p_test.go":    goTests(`func TestB(t *testing.T) { t.Fail() }`),
+		"calls/q_test.go":    "package p_test\nimport (p \"m/calls\"; \"testing\")\nfunc TestA(t *testing.T) { p.TestB(t) }",
+		"mistyped/p_test.go": goTests("func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) { var _ int = \"\" }"),
+		"vetted/p_test.go":   goTests("func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) { t.Logf(\"%d\", \"\") }"),
+	})
+	plan := steps("unit", "unlinked", "placed", "calls", "mistyped", "vetted")
+	for i := range plan {
+		plan[i].Only, plan[i].Lean = []string{"TestA"}, true
+	}
+	units := p.run(plan...)
+
+	contains(t, p.pass(units[:2]), runner.Root+"/placed/p_test.go 6")
+	p.want(units[2], proof.Failed, proof.CodeTestFailed)
+	for _, unit := range units[3:] {
+		p.want(unit, proof.Failed, proof.CodeBuildFailed)
+		contains(t, unit.Reason.Message, "build: "+unit.Name+"/p_test.go:5:")
+	}
+}
+
 func TestCompileOnlyBuildsAndVetsTestsAndLinksNone(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "gates: [{name: unit, runner: go, args: [-shuffle, 'on', -tags, extra]}]", files{

@@ -17,7 +17,7 @@ const maxPatternBytes = 100 << 10
 
 // invocation runs each package's own selection through -exec, as -run is one pattern for all.
 // A package that is only compiled is vetted as the full suite would, and -toolexec spares its link.
-func (t *goTest) invocation() invocation {
+func (t *goTest) invocation(tree sandbox.Layers) (invocation, error) {
 	g := t.gate
 	var cases strings.Builder
 	var unlinked []string
@@ -34,11 +34,18 @@ func (t *goTest) invocation() invocation {
 	}
 	call := invocation{Dir: t.batch.dir, Env: t.batch.variables(), Time: buildAllowance + time.Duration(len(t.batch.packages))*min(g.Timeout, 1000*time.Hour)}
 	words := []string{"go", "test", "-timeout=" + g.Timeout.String(), "-count=1"}
+	var err error
+	if call.Files, err = g.leanOverlay(tree, t.batch.packages); err != nil {
+		return call, err
+	}
+	if len(call.Files) > 0 {
+		words = append(words, "-overlay="+exchangeRoot+"/lean.json")
+	}
 	if g.run.Jobs > runtime.NumCPU() {
 		words = append(words, fmt.Sprint("-p=", g.run.Jobs))
 	}
 	if cases.Len() > 0 {
-		call.Files = map[string][]byte{"select": []byte("test=$1; shift\ncase $PWD in\n" + cases.String() + "esac\nexec \"$test\" \"$@\"\n")}
+		call.Files["select"] = []byte("test=$1; shift\ncase $PWD in\n" + cases.String() + "esac\nexec \"$test\" \"$@\"\n")
 		words = append(words, "-exec=/bin/sh "+exchangeRoot+"/select")
 	}
 	if len(unlinked) > 0 && !g.HasGoFlag("toolexec") {
@@ -47,7 +54,7 @@ func (t *goTest) invocation() invocation {
 	}
 	// go takes a flag that it does not know as the end of the packages, so they come first.
 	call.Script = "exec " + sandbox.Join(slices.Concat(words, []string{"-json"}, t.batch.arguments(), g.Args)...)
-	return call
+	return call, nil
 }
 
 func runPattern(tests []string) string {

@@ -44,7 +44,10 @@ func (g *gateRun) testPackages(ctx context.Context, space *workspace, batch goBa
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	test := &goTest{gate: g, batch: batch, stop: stop}
-	call := test.invocation()
+	call, err := test.invocation(space.tree)
+	if err != nil {
+		return nil, err
+	}
 	stream := newGoStream(g, batch, stop, test.settle)
 	defer stream.close()
 	var complaints excerpt

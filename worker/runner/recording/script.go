@@ -51,7 +51,8 @@ func (b *Build) Script(c Command) string {
 	const (
 		sources = `{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{range .CgoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}`
 		// An interface's methods start a line, or follow a brace or a semicolon. So do some calls, which only widens.
-		method   = `(^[[:space:]]+|[{;][[:space:]]*)[A-Z][[:alnum:]_]*\([^;{}]*|MethodByName\("[[:alnum:]_]+`
+		method   = `(^[[:space:]]+|[{;][[:space:]]*)[A-Z][[:alnum:]_]*\([^;{}]*`
+		byName   = `MethodByName\("[[:alnum:]_]+`
 		computed = `\.Method(ByName)?\([^")]|\.Methods\(\)`
 		raw      = `(syscall|unix)\.(Open|Openat2?|L?[Ss]tat|Exec|ForkExec|StartProcess)\(|SYS_(OPEN|open)`
 	)
@@ -65,7 +66,7 @@ func (b *Build) Script(c Command) string {
 		list("-json=Dir,ImportPath,Standard,Deps,GoFiles,CgoFiles,EmbedFiles") + ` > "$io/` + packagesFile + `" || exit`,
 		list("-f", sources) + ` | sort -u > "$io/sources"`,
 		`search() { tr '\n' '\0' | LC_ALL=C xargs -0 grep -s "$@" /dev/null; }`,
-		`search -ohE ` + sandbox.Quote(method) + ` < "$io/sources" | sort -u > "$io/` + methodsFile + `"`,
+		`for pattern in ` + sandbox.Join(method, byName) + `; do search -ohE "$pattern" < "$io/sources"; done | sort -u > "$io/` + methodsFile + `"`,
 		`search -lF '"reflect"' < "$io/sources" | search -lE ` + sandbox.Quote(computed) + ` > "$io/` + reflectiveFile + `"`,
 		`search -lE ` + sandbox.Quote(raw) + ` < "$io/sources" > "$io/` + unwatchedFile + `"`,
 		fmt.Sprintf(`ASSAY_RECORD_OUTPUT="$io/%s" ASSAY_RECORD_BLOCKS=%d ASSAY_RECORD_TIMEOUT=%dms exec %s`, tracesFolder, b.blocks, c.Timeout.Milliseconds(), sandbox.Join(test...)),

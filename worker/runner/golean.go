@@ -1,0 +1,121 @@
+package runner
+
+import (
+	"bytes"
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/selector/impactmap/outline"
+	"github.com/assay/assay/worker/sandbox"
+)
+
+// deadFrom makes the rest of a function dead code, which the compiler and vet
+// check as before, and for which no machine code is made or linked.
+const deadFrom = "if 0 == 0 { return };"
+
+var testName = regexp.MustCompile(`\b(Test|Example|Fuzz|Benchmark)\w*`)
+
+// leanOverlay is go's overlay, as files of the exchange folder, in which the
+// Lean packages' tests that will not run are dead code. It is empty if there are none.
+func (g *gateRun) leanOverlay(tree sandbox.Layers, packages []goPackage) (map[string][]byte, error) {
+	files, replace := map[string][]byte{}, map[string]string{}
+	for _, p := range packages {
+		if !p.Lean || len(p.Only) == 0 && !p.CompileOnly {
+			continue
+		}
+		snapshot, err := g.run.snapshot()
+		if err != nil {
+			return nil, err
+		}
+		for _, source := range leanSources(tree, outline.Below(snapshot, p.Name), p) {
+			name := fmt.Sprintf("lean/%d.go", len(files))
+			files[name], replace[source.path] = source.content, path.Join(exchangeRoot, name)
+		}
+	}
+	if len(files) > 0 {
+		files["lean.json"] = proof.Encode(struct{ Replace map[string]string }{replace})
+	}
+	return files, nil
+}
+
+type testSource struct {
+	// path is the file's in the sandbox.
+	path    string
+	content []byte
+	syntax  *ast.File
+}
+
+// leanSources rewrites a package's test files. It leaves all alone if go would find fault with one.
+func leanSources(tree sandbox.Layers, below []proof.File, p goPackage) (rewritten []testSource) {
+	var sources []testSource
+	positions, named := token.NewFileSet(), make(map[string]int)
+	for _, file := range below {
+		if path.Dir(file.Path) != p.Name || !strings.HasSuffix(file.Path, "_test.go") || !outline.IsSource(file.Path) {
+			continue
+		}
+		source, err := readTestSource(tree, positions, file.Path)
+		if err != nil {
+			return nil
+		}
+		countTestNames(source.syntax, named)
+		sources = append(sources, source)
+	}
+	for _, source := range sources {
+		// Messages must name the file that people can open.
+		lean, done := fmt.Appendf(nil, "//line %s:1:1\n", source.path), 0
+		for _, decl := range source.syntax.Decls {
+			if function, ok := decl.(*ast.FuncDecl); ok && isUnused(function, named) && !slices.Contains(p.Only, function.Name.Name) {
+				body := positions.PositionFor(function.Body.Lbrace, false).Offset + 1
+				lean, done = append(append(lean, source.content[done:body]...), deadFrom...), body
+			}
+		}
+		if done > 0 {
+			rewritten = append(rewritten, testSource{path: source.path, content: append(lean, source.content[done:]...)})
+		}
+	}
+	return rewritten
+}
+
+func readTestSource(tree sandbox.Layers, positions *token.FileSet, name string) (source testSource, err error) {
+	file, err := tree.Open(name)
+	if err != nil {
+		return source, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	if err != nil {
+		return source, err
+	}
+	source.path, source.content = path.Join(Root, name), bytes.TrimPrefix(content, []byte("\ufeff"))
+	source.syntax, err = parser.ParseFile(positions, name, source.content, parser.SkipObjectResolution)
+	return source, err
+}
+
+// countTestNames counts the names in strings too, by which a test may start another in a process of its own.
+func countTestNames(file *ast.File, named map[string]int) {
+	for node := range ast.Preorder(file) {
+		switch node := node.(type) {
+		case *ast.Ident:
+			named[node.Name]++
+		case *ast.BasicLit:
+			for _, name := range testName.FindAllString(node.Value, -1) {
+				named[name]++
+			}
+		}
+	}
+}
+
+// isUnused reports whether a function is a test or a benchmark that only go calls.
+func isUnused(function *ast.FuncDecl, named map[string]int) bool {
+	name := function.Name.Name
+	isBenchmark := function.Recv == nil && strings.HasPrefix(name, "Benchmark")
+	return (outline.IsTest(function) || isBenchmark) && named[name] == 1 && function.Body != nil && function.Type.Results == nil
+}
