@@ -182,6 +182,25 @@ func TestALeanPackageIsCheckedWholeAndLinksOnlyWhatRuns(t *testing.T) {
 	}
 }
 
+func TestVetTakesALeanFileForATestFile(t *testing.T) {
+	t.Parallel()
+	const tests = "func TestA(t *testing.T) {}\nfunc TestB(t *testing.T) {}\n"
+	p := newProject(t, goGate, files{
+		"go.mod":            goMod("m"),
+		"debug/p_test.go":   "//go:debug panicnil=1\n" + goTests(tests),
+		"example/p_test.go": goTests(tests + "func ExampleGone() {}"),
+	})
+	plan := steps("unit", "debug", "example")
+	for i := range plan {
+		plan[i].Only, plan[i].Lean = []string{"TestA"}, true
+	}
+	units := p.run(plan...)
+
+	p.pass(units[:1])
+	p.want(units[1], proof.Failed, proof.CodeBuildFailed)
+	contains(t, units[1].Reason.Message, "example/p_test.go:6:")
+}
+
 func TestCompileOnlyBuildsAndVetsTestsAndLinksNone(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "gates: [{name: unit, runner: go, args: [-shuffle, 'on', -tags, extra]}]", files{

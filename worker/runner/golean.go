@@ -36,7 +36,8 @@ func (g *gateRun) leanOverlay(tree sandbox.Layers, packages []goPackage) (map[st
 			return nil, err
 		}
 		for _, source := range leanSources(tree, outline.Below(snapshot, p.Name), p) {
-			name := fmt.Sprintf("lean/%d.go", len(files))
+			// vet knows a test file by this name, not by the one that it replaces.
+			name := fmt.Sprintf("lean/%d_test.go", len(files))
 			files[name], replace[source.path] = source.content, path.Join(exchangeRoot, name)
 		}
 	}
