@@ -216,6 +216,16 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 			}
 		}
 	})
+	t.Run("a package whose tests are embedded is not lean", func(t *testing.T) {
+		t.Parallel()
+		embedding := repo.with(tree{"sources.go": "package m\nimport \"embed\"\n//go:embed calc\nvar Sources embed.FS\n"})
+		in := embedding.change(t, repo.edit(calc, "too big", "huge"))
+		in.Map = recorded
+		steps := mustSelect(t, in).Steps
+		if step := steps[slices.IndexFunc(steps, func(step proof.Step) bool { return step.Name == "calc" })]; step.Lean || len(step.Only) == 0 {
+			t.Errorf("got %+v", step)
+		}
+	})
 	t.Run("a gate that shuffles", func(t *testing.T) {
 		t.Parallel()
 		shuffled := repo.with(repo.edit(".assay/contract.yaml", "runner: go", "runner: go, args: [-shuffle=on]"))

@@ -3,7 +3,9 @@ package golang
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/selector/impactmap"
@@ -80,9 +82,23 @@ func (n *narrower) markLean() {
 	}
 	for dir, pick := range n.Picks {
 		tests := part{dir, true}
-		pick.Lean = n.rebuilt[tests] && n.hasTests(dir) && (pick.CompileOnly || len(pick.Only) > 0 && !spawns[tests])
+		pick.Lean = n.rebuilt[tests] && n.hasTests(dir) && (pick.CompileOnly || len(pick.Only) > 0 && !spawns[tests]) && !n.hasEmbeddedTests(dir)
 		n.Picks[dir] = pick
 	}
+}
+
+// hasEmbeddedTests reports whether some package embeds a test file of a folder, and so would see it rewritten.
+func (n *narrower) hasEmbeddedTests(dir string) bool {
+	for parent := range upFrom(dir) {
+		for _, p := range []part{{parent, false}, {parent, true}} {
+			if n.facts[p].has(factEmbed) && slices.ContainsFunc(outline.Below(n.query.Head, dir), func(file proof.File) bool {
+				return path.Dir(file.Path) == dir && strings.HasSuffix(file.Path, "_test.go") && n.embeds(p, file.Path)
+			}) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // addRecordedReaders picks the packages whose reads no string literal showed.
