@@ -142,6 +142,7 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 		{"tests that see allocations", repo.edit("unsure/unsure.go", "1", "2"), "unsure(TestAllocs,TestQuiet,TestRed,TestSpawns)"},
 		{"a test that needs its neighbours", repo.edit("order/order_test.go", "return 1", "return 2"), "order" + spawner},
 	})
+	const setsMode, readsMode = `func TestSetsMode(t *testing.T)    { defer SetMode("plain"); SetMode("loud") }`, "func TestReadsMode(t *testing.T)   { Mode() }"
 	tell("state", repo, []story{
 		{"init", repo.edit(state, `mode = "plain"`, `mode = ""`), "state" + spawner},
 		{"a new init", repo.edit(calc, "", "func init() {}"), "app calc" + spawner},
@@ -154,10 +155,12 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 		{"a memo's hit, which no test reaches alone", repo.edit(state, "return known", "return known + 1"), "state" + spawner},
 		{"a goroutine", repo.edit(state, "<- 1", "<- 2"), "state(TestGoroutine)" + spawner},
 		{"a test stops restoring a variable", repo.edit(stateTest, `defer SetMode("plain"); `, ""), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused,TestSetsMode)" + spawner},
+		{"a test that sets a variable moves up", repo.edit(stateTest, setsMode, "", "func TestReadsFirst", setsMode+"\nfunc TestReadsFirst"), "state(TestBorrowsMode,TestReadsFirst,TestReadsMode,TestReadsPaused,TestSetsMode)" + spawner},
+		{"a test that only reads one moves up", repo.edit(stateTest, readsMode, "", "func TestReadsFirst", readsMode+"\nfunc TestReadsFirst"), "state(compile)" + spawner},
 		{"a test whose helper restores a variable", repo.edit(stateTest, `"soft"`, `"hard"`), "state(TestBorrowsMode)" + spawner},
 		{"that test starts to run in parallel", repo.edit(stateTest, `"soft")`, `"soft"); t.Parallel()`), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused,TestSetsMode)" + spawner},
 		{"a new test repeats an earlier one's write", repo.edit("roster/roster_test.go", "", `func TestAgain(t *testing.T) { add("a") }`), "roster(TestAdds,TestAgain)" + spawner},
-		{"or what it set for the process", repo.edit("roster/roster_test.go", "", `func TestAgain(t *testing.T) { expvar.Publish("a", nil) }`), "roster(TestAgain,TestPublishes)" + spawner},
+		{"or what it set for the process", repo.edit("roster/roster_test.go", "", `func TestAgain(t *testing.T) { gob.RegisterName("a", struct{}{}) }`), "roster(TestAgain,TestPublishes)" + spawner},
 		{"a helper stops restoring a variable", repo.edit(stateTest, "mode = was", "_ = was"), "state(TestBorrowsMode,TestReadsMode,TestReadsPaused,TestSetsMode)" + spawner},
 		{"a test that set a variable is removed", repo.edit(stateTest, "func TestSetsMode", "func setsMode"), "state(TestBorrowsMode,TestReadsFirst,TestReadsMode,TestReadsPaused)" + spawner},
 		{"a method stops changing a variable", repo.edit(state, "delete(r.names, name)", ""), "state(TestPlugins,TestUnload)" + spawner},

@@ -24,6 +24,8 @@ type edits struct {
 	order []site
 	// gone lists the earlier versions of the declarations that were edited or removed.
 	gone []site
+	// advanced lists the tests that now run before one which they used to follow.
+	advanced []site
 	// unbounded holds the test binaries in which any test may be affected.
 	unbounded map[part]string
 	widened   map[part]bool
@@ -93,6 +95,9 @@ func (e *edits) compare(dir string, before *outline.Package) {
 				e.touch(site{dir, decl, is}, cause, true)
 			}
 		})
+	}
+	for _, test := range advancedTests(before, after.Package) {
+		e.advanced = append(e.advanced, site{dir, test, 0})
 	}
 	for _, old := range before.Decls {
 		if earlier[old.Key()] != nil {

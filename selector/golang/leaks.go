@@ -27,7 +27,7 @@ func (e *edits) leaks() map[part][]leak {
 	var parts []part
 	writers := make(map[part][]*outline.Decl)
 	seen := make(map[*outline.Decl]bool)
-	for _, at := range slices.Concat(e.order, e.gone) {
+	for _, at := range slices.Concat(e.order, e.gone, e.advanced) {
 		if p := partOf(at.dir, at.decl); !seen[at.decl] && runsAmongTests(at.decl) {
 			if seen[at.decl] = true; writers[p] == nil {
 				parts = append(parts, p)

@@ -3,9 +3,7 @@ package golang
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/selector/impactmap"
@@ -70,35 +68,6 @@ func (r *reach) narrow() error {
 	n.addWitnesses(candidates)
 	n.markLean()
 	return n.head.err
-}
-
-// markLean leaves out a package that the build cache may have whole, and one whose tests could start each other.
-func (n *narrower) markLean() {
-	spawns := make(map[part]bool)
-	for _, p := range n.parts {
-		if n.facts[p].has(factSpawns) {
-			n.spread(p, spawns, func(part) {})
-		}
-	}
-	for dir, pick := range n.Picks {
-		tests := part{dir, true}
-		pick.Lean = n.rebuilt[tests] && n.hasTests(dir) && (pick.CompileOnly || len(pick.Only) > 0 && !spawns[tests]) && !n.hasEmbeddedTests(dir)
-		n.Picks[dir] = pick
-	}
-}
-
-// hasEmbeddedTests reports whether some package embeds a test file of a folder, and so would see it rewritten.
-func (n *narrower) hasEmbeddedTests(dir string) bool {
-	for parent := range upFrom(dir) {
-		for _, p := range []part{{parent, false}, {parent, true}} {
-			if n.facts[p].has(factEmbed) && slices.ContainsFunc(outline.Below(n.query.Head, dir), func(file proof.File) bool {
-				return path.Dir(file.Path) == dir && strings.HasSuffix(file.Path, "_test.go") && n.embeds(p, file.Path)
-			}) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // addRecordedReaders picks the packages whose reads no string literal showed.

@@ -20,19 +20,52 @@ func (f *findings) turnsOf(dir string) turns {
 	if slices.ContainsFunc([]string{"shuffle", "count", "cpu"}, f.query.Gate.HasGoFlag) {
 		return nil
 	}
-	// go runs tests, then fuzz targets, then examples. Each starts with the package's own files.
-	stage := func(test *outline.Decl) int { return strings.IndexByte("TFE", test.Names[0][0]) }
-	tests := slices.DeleteFunc(slices.Clone(f.of(dir).Decls), func(decl *outline.Decl) bool { return decl.Kind != outline.Test })
-	slices.SortStableFunc(tests, func(a, b *outline.Decl) int {
-		return cmp.Or(cmp.Compare(stage(a), stage(b)), cmp.Compare(a.Side, b.Side))
-	})
-	found := make(turns, len(tests))
-	for i, test := range tests {
+	found := make(turns)
+	for i, test := range inRunningOrder(f.of(dir).Package) {
 		turn := found[test.Names[0]]
 		turn.first, turn.last = cmp.Or(turn.first, i+1), i+1
 		found[test.Names[0]] = turn
 	}
 	return found
+}
+
+// inRunningOrder lists tests, then fuzz targets, then examples. Each starts with the package's own files.
+func inRunningOrder(p *outline.Package) []*outline.Decl {
+	stage := func(test *outline.Decl) int {
+		return slices.IndexFunc([]string{"Test", "Fuzz", "Example"}, func(prefix string) bool { return strings.HasPrefix(test.Names[0], prefix) })
+	}
+	tests := slices.DeleteFunc(slices.Clone(p.Decls), func(decl *outline.Decl) bool { return decl.Kind != outline.Test })
+	slices.SortStableFunc(tests, func(a, b *outline.Decl) int {
+		return cmp.Or(cmp.Compare(stage(a), stage(b)), cmp.Compare(a.Side, b.Side))
+	})
+	return tests
+}
+
+// advancedTests finds the tests that now run before one which they used to follow.
+func advancedTests(before, after *outline.Package) (advanced []*outline.Decl) {
+	earlier := make(map[string]int)
+	for turn, test := range inRunningOrder(before) {
+		earlier[test.Key()] = turn
+	}
+	soonest := math.MaxInt
+	for _, test := range slices.Backward(inRunningOrder(after)) {
+		if turn, existed := earlier[test.Key()]; existed && turn > soonest {
+			advanced = append(advanced, test)
+		} else if existed {
+			soonest = turn
+		}
+	}
+	return advanced
+}
+
+// addAdvanced adds the tests that write state, and now do so before others which used to be out of its reach.
+func (f *findings) addAdvanced(dir string, leaks []leak, reasons map[string]proof.Reason) {
+	for _, test := range f.advanced {
+		name := testName{dir, test.decl.Names[0]}
+		if test.dir == dir && slices.ContainsFunc(leaks, func(l leak) bool { return l.mayComeFrom(name) }) {
+			reasons[name.name] = cmp.Or(reasons[name.name], proof.Reasonf(proof.CodeSharedState, "now runs earlier, and may leave state behind"))
+		}
+	}
 }
 
 // addLeaks adds the tests that use state which edited code writes, if they may run after
@@ -45,6 +78,7 @@ func (f *findings) addLeaks(dir string, unit *impactmap.Unit, tests []string, re
 	if len(leaks) == 0 {
 		return nil
 	}
+	f.addAdvanced(dir, leaks, reasons)
 	// A test that is gone has no turn, so what it used to set may have served any other.
 	edited, order := slices.Concat(slices.Collect(maps.Keys(reasons)), f.removedTests(dir, unit, tests)), f.turnsOf(dir)
 	tied = make(map[string]bool)

@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"bytes"
-	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -21,6 +19,9 @@ import (
 // check as before, and for which no machine code is made or linked.
 const deadFrom = "if 0 == 0 { return };"
 
+// leanFolder is what the compiler's messages put before the path of a rewritten file.
+var leanFolder = regexp.MustCompile(`(\.\./|/assay/)+io/lean/`)
+
 var testName = regexp.MustCompile(`\b(Test|Example|Fuzz|Benchmark)\w*`)
 
 // leanOverlay is go's overlay, as files of the exchange folder, in which the
@@ -36,9 +37,9 @@ func (g *gateRun) leanOverlay(tree sandbox.Layers, packages []goPackage) (map[st
 			return nil, err
 		}
 		for _, source := range leanSources(tree, outline.Below(snapshot, p.Name), p) {
-			// vet knows a test file by this name, not by the one that it replaces.
-			name := fmt.Sprintf("lean/%d_test.go", len(files))
-			files[name], replace[source.path] = source.content, path.Join(exchangeRoot, name)
+			// vet goes by the name of the overlay's file.
+			name := path.Join("lean", source.path)
+			files[name], replace[path.Join(Root, source.path)] = source.content, path.Join(exchangeRoot, name)
 		}
 	}
 	if len(files) > 0 {
@@ -48,7 +49,6 @@ func (g *gateRun) leanOverlay(tree sandbox.Layers, packages []goPackage) (map[st
 }
 
 type testSource struct {
-	// path is the file's in the sandbox.
 	path    string
 	content []byte
 	syntax  *ast.File
@@ -70,8 +70,8 @@ func leanSources(tree sandbox.Layers, below []proof.File, p goPackage) (rewritte
 		sources = append(sources, source)
 	}
 	for _, source := range sources {
-		// Messages must name the file that people can open.
-		lean, done := fmt.Appendf(nil, "//line %s:1:1\n", source.path), 0
+		var lean []byte
+		done := 0
 		for _, decl := range source.syntax.Decls {
 			if function, ok := decl.(*ast.FuncDecl); ok && isUnused(function, named) && !slices.Contains(p.Only, function.Name.Name) {
 				body := positions.PositionFor(function.Body.Lbrace, false).Offset + 1
@@ -91,11 +91,10 @@ func readTestSource(tree sandbox.Layers, positions *token.FileSet, name string) 
 		return source, err
 	}
 	defer file.Close()
-	content, err := io.ReadAll(file)
-	if err != nil {
+	if source.content, err = io.ReadAll(file); err != nil {
 		return source, err
 	}
-	source.path, source.content = path.Join(Root, name), bytes.TrimPrefix(content, []byte("\ufeff"))
+	source.path = name
 	source.syntax, err = parser.ParseFile(positions, name, source.content, parser.SkipObjectResolution)
 	return source, err
 }

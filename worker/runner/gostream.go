@@ -90,7 +90,7 @@ func (s *goStream) take(event goEvent) {
 		if s.builds[event.ImportPath] == nil && len(s.builds) < 4*maxBatch {
 			s.builds[event.ImportPath] = new(excerpt)
 		}
-		_, _ = io.WriteString(cmp.Or(s.builds[event.ImportPath], &s.stray), event.Output)
+		_, _ = io.WriteString(cmp.Or(s.builds[event.ImportPath], &s.stray), leanFolder.ReplaceAllString(event.Output, ""))
 		return
 	}
 	p := s.packages[event.Package]
