@@ -93,7 +93,7 @@ type Selection struct {
 type Step struct {
 	Unit
 	Selection
-	// Aside lists groups of the selected tests that may each run in another process, beside the rest.
+	// Aside lists groups of the tests in Only that may each run in another process, beside the rest.
 	Aside [][]string `json:"aside,omitempty"`
 	// Lean says that the tests which do not run need only be checked, and not turned into machine code.
 	Lean bool `json:"lean,omitempty"`

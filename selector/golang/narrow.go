@@ -184,10 +184,10 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 	case len(names) > 0:
 		first := slices.MinFunc(names, func(a, b string) int { return cmp.Compare(rank(reasons[a]), rank(reasons[b])) })
 		pick.Why = proof.Reasonf(reasons[first].Code, "%s %s", first, reasons[first].Message)
-		if len(names) < len(tests) {
+		pick.Aside = setAside(n.query.Gate, unit, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return tied[name] }), len(names))
+		if len(names) < len(tests) || len(pick.Aside) > 0 {
 			pick.Only = names
 		}
-		pick.Aside = setAside(n.query.Gate, unit, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return tied[name] }), len(names))
 		n.Picks[dir] = pick
 	case n.rebuilt[part{dir, true}]:
 		n.Picks[dir] = language.Pick{

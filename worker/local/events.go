@@ -29,6 +29,8 @@ type event struct {
 	Tree     proof.Tree           `json:"tree,omitempty"`
 	Selected int                  `json:"selected,omitempty"`
 	Executed []canary.Observation `json:"executed,omitempty"`
+	// Doubted counts the runs of part of a unit that a run of all of it replaced.
+	Doubted int `json:"doubted,omitempty"`
 }
 
 type eventKind string
@@ -116,7 +118,7 @@ func lastRun(log []byte) *Figures {
 			figures.Commands++
 		}
 		figures.WallClockMillis += e.Millis
-		executed += len(e.Executed)
+		executed += len(e.Executed) + e.Doubted
 		// Selecting a tree's units again asks for no more work than the first time.
 		selected += max(0, e.Selected-selectedOn[e.Tree])
 		selectedOn[e.Tree] = max(selectedOn[e.Tree], e.Selected)

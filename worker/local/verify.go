@@ -203,6 +203,13 @@ func (v *verification) execute(ctx context.Context, plan proof.Plan) (proof.Resu
 		return proof.Result{}, err
 	}
 	request := v.request(commit, v.change.contract, plan, v.options)
+	request.Progress = func(event runner.Event) {
+		if event.Doubted {
+			v.event.Doubted++
+		} else if v.options.Progress != nil {
+			v.options.Progress(event)
+		}
+	}
 	if request.Output, err = v.newOutput(); err != nil {
 		return proof.Result{}, err
 	}

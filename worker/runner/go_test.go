@@ -114,23 +114,34 @@ func TestTestsSetAsideRunBesideTheRestAndTheirFailuresAreConfirmed(t *testing.T)
 	func TestA(t *testing.T) { meet(t, "a", "b") }; func TestB(t *testing.T) { meet(t, "b", "a") }; func TestC(t *testing.T) {}`
 	const lock = `func locked() bool { _, err := os.OpenFile("lock", os.O_CREATE|os.O_EXCL, 0o600); return err != nil };`
 	p := newProject(t, goGate, files{
-		"go.mod":            goMod("m"),
-		"all/p_test.go":     goTests(meeting),
-		"some/p_test.go":    goTests(meeting),
+		"go.mod":          goMod("m"),
+		"meets/p_test.go": goTests(meeting),
+		"nests/p_test.go": goTests(`func TestB(t *testing.T) {}; func TestA(t *testing.T) {
+			ran := false
+			testing.RunTests(func(_, _ string) (bool, error) { return true, nil }, []testing.InternalTest{{Name: "TestInner", F: func(*testing.T) { ran = true }}})
+			if !ran { t.Fail() }
+		}`),
 		"clashes/p_test.go": goTests(lock + `var taken = locked(); func TestA(t *testing.T) { if taken { t.Fail() } }; func TestB(t *testing.T) { TestA(t) }`),
 		"yields/p_test.go":  goTests(lock + `func TestMain(m *testing.M) { if !locked() { m.Run() } }; func TestA(t *testing.T) {}; func TestB(t *testing.T) {}`),
 		"red/p_test.go":     goTests(`func TestA(t *testing.T) {}; func TestB(t *testing.T) { t.Fail() }`),
 		"slips/p_test.go":   goTests(`func TestA(t *testing.T) { syscall.Exit(0) }; func TestB(t *testing.T) {}`),
 	})
-	plan := steps("unit", "all", "some", "clashes", "yields", "red", "slips")
+	plan := steps("unit", "meets", "nests", "clashes", "yields", "red", "slips")
 	for i := range plan {
-		plan[i].Aside = [][]string{{"TestB"}}
+		plan[i].Only, plan[i].Aside = []string{"TestA", "TestB"}, [][]string{{"TestB"}}
 	}
-	plan[1].Only = []string{"TestA", "TestB"}
-	units := p.run(plan...)
+	var doubted []string
+	request := p.request(plan...)
+	request.Progress = func(event runner.Event) {
+		if event.Doubted {
+			doubted = append(doubted, event.Unit.Name)
+		}
+	}
+	units := p.do(request)
 
 	p.pass(units[:4])
-	equal(t, fmt.Sprint(units[0].TestsPassed, units[1].TestsPassed, units[2].TestsPassed, units[3].TestsPassed), "3 2 2 2")
+	equal(t, fmt.Sprint(slices.Sorted(slices.Values(doubted))), "[clashes red slips yields]")
+	equal(t, fmt.Sprint(units[0].TestsPassed, units[2].TestsPassed, units[3].TestsPassed), "2 2 2")
 	equal(t, units[0].TestMillis >= 400, true)
 	p.want(units[4], proof.Failed, proof.CodeTestFailed)
 	p.want(units[5], proof.Failed, proof.CodeExitedEarly)
@@ -143,12 +154,12 @@ func TestALimitThatOnlyTestsSetAsideBreakIsNoFailure(t *testing.T) {
 		"p_test.go": goTests(`var held = make([]byte, 400<<20)
 		func TestA(t *testing.T) {
 			for i := 0; i < len(held); i += 1024 { held[i] = 1 }
-			for len(os.Args[1]) > 9 && (os.Args[1][:9] == "-test.run" || os.Args[1][:9] == "-test.ski") { time.Sleep(time.Second) }
+			for os.Args[1] == "-test.run=^(TestA)$" || os.Args[1] == "-test.run=^(TestB)$" { time.Sleep(time.Second) }
 		}
 		func TestB(t *testing.T) { TestA(t) }`),
 	})
 	plan := steps("unit", ".")
-	plan[0].Aside = [][]string{{"TestB"}}
+	plan[0].Only, plan[0].Aside = []string{"TestA", "TestB"}, [][]string{{"TestB"}}
 	units := p.run(plan...)
 
 	p.pass(units)

@@ -23,12 +23,12 @@ func (t *goTest) invocation(tree sandbox.Layers) (invocation, error) {
 	var unlinked []string
 	for i, p := range t.batch.packages {
 		switch folder := sandbox.Quote(path.Join(Root, p.Name)); {
-		case max(len(runPattern(p.Only)), len(runPattern(slices.Concat(p.Aside...)))) > maxPatternBytes || g.HasGoFlag("exec"):
+		case len(runPattern(p.Only)) > maxPatternBytes || g.HasGoFlag("exec"):
 			t.batch.packages[i] = p.whole()
 		case p.CompileOnly:
 			fmt.Fprintf(&cases, "%s) exit;;\n", folder)
 			unlinked = append(unlinked, sandbox.Quote("link -o "+p.importPath+".test"))
-		case len(p.Only)+len(p.Aside) > 0:
+		case len(p.Only) > 0:
 			fmt.Fprintf(&cases, "%s) %s;;\n", folder, selectionScript(p, fmt.Sprint(exchangeRoot, "/aside-", i)))
 		}
 	}
@@ -68,18 +68,19 @@ func runPattern(tests []string) string {
 // selectionScript runs $test on a package's selection. What the processes of
 // its Aside print follows the first one's output, so that go sees one stream.
 func selectionScript(p goPackage, output string) string {
-	words := []string{`"$test"`}
-	if len(p.Only) > 0 {
-		words = append(words, sandbox.Quote("-test.run="+runPattern(p.Only)))
+	run := func(tests []string) string {
+		return `"$test" ` + sandbox.Quote("-test.run="+runPattern(tests)) + ` "$@"`
 	}
 	if len(p.Aside) == 0 {
-		return "exec " + strings.Join(words, " ") + ` "$@"`
+		return "exec " + run(p.Only)
 	}
 	var start, end strings.Builder
 	for i, tests := range p.Aside {
-		fmt.Fprintf(&start, `"$test" %s "$@" >%s-%d 2>&1 & aside%[3]d=$!; `, sandbox.Quote("-test.run="+runPattern(tests)), output, i)
+		fmt.Fprintf(&start, `%s >%s-%d 2>&1 & aside%[3]d=$!; `, run(tests), output, i)
 		fmt.Fprintf(&end, `wait $aside%d || status=1; cat %s-%[1]d; `, i, output)
 	}
-	words = append(words, sandbox.Quote("-test.skip="+runPattern(slices.Concat(p.Aside...))))
-	return start.String() + strings.Join(words, " ") + ` "$@"; status=$?; ` + end.String() + "exit $status"
+	// -test.skip would also skip what a test runs through testing.RunTests with a matcher of its own.
+	aside := slices.Sorted(slices.Values(slices.Concat(p.Aside...)))
+	rest := slices.DeleteFunc(slices.Clone(p.Only), func(name string) bool { _, found := slices.BinarySearch(aside, name); return found })
+	return start.String() + run(rest) + "; status=$?; " + end.String() + "exit $status"
 }

@@ -104,7 +104,8 @@ func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 	// A test can fail for want of its neighbours, or for another process's sake, and a selection can be all skipped or built out.
 	doubtful := attempt.Outcome.Red() && attempt.Reason.Code != proof.CodeBuildFailed || attempt.Outcome == proof.Empty
 	switch {
-	case doubtful && (len(p.Aside) > 0 || len(p.Only) > 0 && attempt.Outcome != proof.TimedOut):
+	case len(p.Only) > 0 && doubtful && (attempt.Outcome != proof.TimedOut || len(p.Aside) > 0):
+		g.run.emit(Event{Unit: p.Unit, Doubted: true})
 		t.widened = append(t.widened, p.whole())
 	case attempt.Outcome.Green():
 		g.run.record(p.Step, attempt, 1)
