@@ -5,12 +5,8 @@
 package outline
 
 import (
-	"encoding/binary"
-	"fmt"
-	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/assay/assay/internal/proof"
 )
@@ -56,7 +52,7 @@ type Package struct {
 	TestImports []string `json:"test_imports,omitempty"`
 	Decls       []*Decl  `json:"decls,omitempty"`
 
-	// Files and InterfaceMethods, each spelt by MethodOf, are known only to the outline that parsed them.
+	// Files and InterfaceMethods, the latter as MethodOf spells them, are known only to the outline that parsed them.
 	Files            []*File  `json:"-"`
 	InterfaceMethods []string `json:"-"`
 	// name is what the package clause says, outside external tests.
@@ -154,52 +150,6 @@ func (d *Decl) Title() string {
 	return strings.TrimPrefix(d.Receiver+"."+d.Names[0], ".")
 }
 
-// Shape lists a declaration's blocks, parents first. For each it holds a hash
-// of the block's own tokens, and the index that follows its last descendant.
-type Shape []byte
-
-const (
-	hashBytes  = 8
-	blockBytes = hashBytes + 4
-)
-
-// Len counts the blocks.
-func (s Shape) Len() int { return len(s) / blockBytes }
-
-// End is the index that follows a block and all that is nested in it.
-func (s Shape) End(block int) int {
-	return int(binary.BigEndian.Uint32(s[block*blockBytes+hashBytes:]))
-}
-
-func (s Shape) hash(block int) string { return string(s[block*blockBytes:][:hashBytes]) }
-
-// Valid reports whether the other methods are safe on a shape that was read from a file.
-func (s Shape) Valid() bool {
-	for block := range s.Len() {
-		if s.End(block) <= block || s.End(block) > s.Len() {
-			return false
-		}
-	}
-	return s.Len() > 0 && len(s)%blockBytes == 0
-}
-
-// SameHead reports whether two versions of a declaration differ only inside function bodies.
-func SameHead(before, after Shape) bool { return before.hash(0) == after.hash(0) }
-
-// Align visits the blocks that two versions of a declaration share, and the
-// outermost ones that differ.
-func Align(before, after Shape, visit func(was, is int, same bool)) {
-	for was, is := 0, 0; was < before.Len() && is < after.Len(); {
-		same := before.hash(was) == after.hash(is)
-		visit(was, is, same)
-		if same {
-			was, is = was+1, is+1
-		} else {
-			was, is = before.End(was), after.End(is)
-		}
-	}
-}
-
 // Offsets numbers a package's blocks: it gives each declaration's first, and their count.
 func (p *Package) Offsets() (first map[*Decl]int, count int) {
 	first = make(map[*Decl]int, len(p.Decls))
@@ -208,101 +158,4 @@ func (p *Package) Offsets() (first map[*Decl]int, count int) {
 		count += decl.Shape.Len()
 	}
 	return first, count
-}
-
-// revision rises whenever the same source would get another outline. An earlier
-// map's outlines are then compared with today's, as those of edited code are.
-const revision = "3"
-
-// Fingerprint names a folder's Go files and what these patterns embed.
-func Fingerprint(tree *proof.Snapshot, dir string, sources []proof.File, embeds []string) (proof.Digest, error) {
-	parts := append(embedded(tree, dir, embeds), revision)
-	for _, source := range sources {
-		file, err := Follow(tree, source)
-		if err != nil {
-			return "", err
-		}
-		parts = append(parts, source.Path, string(file.Blob))
-	}
-	return proof.DigestParts(parts...), nil
-}
-
-func embedded(tree *proof.Snapshot, dir string, patterns []string) []string {
-	if len(patterns) == 0 {
-		return nil
-	}
-	var parts []string
-	for _, file := range Below(tree, dir) {
-		if slices.ContainsFunc(patterns, func(pattern string) bool { return Embeds(pattern, strings.TrimPrefix(file.Path, dir+"/")) }) {
-			parts = append(parts, file.Path, string(file.Blob))
-		}
-	}
-	return parts
-}
-
-// Read outlines the Go files of one folder.
-func Read(tree *proof.Snapshot, dir string, sources []proof.File) (*Package, error) {
-	p := &Package{}
-	for _, source := range sources {
-		file, err := Follow(tree, source)
-		if err != nil {
-			return nil, err
-		}
-		content, err := tree.Read(file.Blob)
-		if err != nil {
-			return nil, err
-		}
-		p.parse(source.Path, content, func(patterns []string) []string { return embedded(tree, dir, patterns) })
-	}
-	for _, list := range []*[]string{&p.Embeds, &p.Imports, &p.TestImports, &p.InterfaceMethods} {
-		*list = sortedSet(*list)
-	}
-	p.Native = slices.Contains(p.Imports, "C") || slices.ContainsFunc(Below(tree, dir), func(file proof.File) bool {
-		return path.Ext(file.Path) == ".s" && path.Dir(file.Path) == dir
-	})
-	p.settle()
-	var err error
-	p.Source, err = Fingerprint(tree, dir, sources, p.Embeds)
-	return p, err
-}
-
-// settle does what needs the whole package: it finds the initialisers that have
-// effects, and gives each declaration a key of its own.
-func (p *Package) settle() {
-	declared := make(map[string]Kind)
-	for _, decl := range p.Decls {
-		for _, name := range decl.Names {
-			if decl.Kind != Method && declared[name] != Func && declared[name] != Var {
-				declared[name] = decl.Kind
-			}
-		}
-	}
-	acts := sync.OnceValue(p.actors)
-	seen := make(map[string]int)
-	for _, file := range p.Files {
-		effects := 0
-		for _, decl := range file.Decls {
-			if decl.Kind == Var && slices.ContainsFunc(decl.calls, func(callee string) bool { return !isPure(callee, declared[callee]) }) {
-				if decl.Computed = !acts()[decl]; !decl.Computed {
-					decl.Kind, decl.Aloof = Effect, decl.isAloof(declared)
-				}
-			} else if decl.Kind == Var && slices.ContainsFunc(decl.calls, pureCalls.MatchString) {
-				// A library may call back, as fmt does for a String method.
-				decl.Computed = !decl.isAloof(declared)
-			}
-			if decl.Kind == Effect {
-				decl.Place += fmt.Sprintf("@%s#%d", path.Base(file.Path), effects)
-				effects++
-			}
-			key := decl.Key()
-			if seen[key]++; seen[key] > 1 {
-				decl.Place += fmt.Sprintf("#%d", seen[key])
-			}
-		}
-	}
-}
-
-func sortedSet(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
 }
