@@ -7,7 +7,6 @@ import (
 	"io"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/assay/assay/internal/proof"
@@ -58,6 +57,9 @@ type testSource struct {
 func leanSources(tree sandbox.Layers, below []proof.File, p goPackage) (rewritten []testSource) {
 	var sources []testSource
 	positions, named := token.NewFileSet(), make(map[string]int)
+	for _, selected := range p.Only {
+		named[selected]++
+	}
 	for _, file := range below {
 		if path.Dir(file.Path) != p.Name || !strings.HasSuffix(file.Path, "_test.go") || !outline.IsSource(file.Path) {
 			continue
@@ -73,7 +75,7 @@ func leanSources(tree sandbox.Layers, below []proof.File, p goPackage) (rewritte
 		var lean []byte
 		done := 0
 		for _, decl := range source.syntax.Decls {
-			if function, ok := decl.(*ast.FuncDecl); ok && isUnused(function, named) && !slices.Contains(p.Only, function.Name.Name) {
+			if function, ok := decl.(*ast.FuncDecl); ok && isUnused(function, named) {
 				body := positions.PositionFor(function.Body.Lbrace, false).Offset + 1
 				lean, done = append(append(lean, source.content[done:body]...), deadFrom...), body
 			}
@@ -113,7 +115,7 @@ func countTestNames(file *ast.File, named map[string]int) {
 	}
 }
 
-// isUnused reports whether a function is a test or a benchmark that only go calls.
+// isUnused reports whether a function is a test or a benchmark that nothing names but its declaration.
 func isUnused(function *ast.FuncDecl, named map[string]int) bool {
 	name := function.Name.Name
 	isBenchmark := function.Recv == nil && strings.HasPrefix(name, "Benchmark")

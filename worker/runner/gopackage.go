@@ -30,10 +30,9 @@ type packageLog struct {
 	// outside is the output of no test, such as TestMain's.
 	outside excerpt
 	attempt proof.Attempt
-	// saidPass and saidFail are the verdicts that the binary printed. A TestMain may run its tests twice.
-	saidPass, saidFail bool
-	// passes counts the first of those, of which each process prints one.
-	passes int
+	// passes and saidFail are the verdicts that the binary printed: one for each process, unless a TestMain runs its tests twice.
+	passes   int
+	saidFail bool
 	// firstTook is the time of the first process, and asideTook that of each test of the others.
 	firstTook time.Duration
 	asideTook map[string]time.Duration
@@ -101,12 +100,14 @@ func (p *packageLog) takeOutput(test *openTest, event goEvent) {
 // takeVerdict believes the testing package over the failures reported so far: a test
 // of a test helper may run failing tests on purpose, and go reports those too.
 func (p *packageLog) takeVerdict(line string) {
-	p.saidPass, p.saidFail = p.saidPass || line == "PASS\n", p.saidFail || line == "FAIL\n"
-	if line == "PASS\n" {
+	switch line {
+	case "FAIL\n":
+		p.saidFail = true
+	case "PASS\n":
 		p.passes, p.firstTook = p.passes+1, cmp.Or(p.firstTook, time.Since(p.began))
-	}
-	if line == "PASS\n" && !p.saidFail && len(p.tests) == 0 {
-		p.attempt.Failures, p.attempt.TestsFailed = nil, 0
+		if !p.saidFail && len(p.tests) == 0 {
+			p.attempt.Failures, p.attempt.TestsFailed = nil, 0
+		}
 	}
 }
 
@@ -145,7 +146,7 @@ func (p *packageLog) fail(name string, test *openTest) {
 
 // verdict judges the package once it has ended. Neither its exit status nor its tests' reports can pass it alone.
 func (p *packageLog) verdict(exitedRed bool, g *gateRun) proof.Attempt {
-	cutShort := len(p.tests) > 0 && !p.saidPass && !p.saidFail
+	cutShort := len(p.tests) > 0 && p.passes == 0 && !p.saidFail
 	if cutShort {
 		p.failOpenTests()
 	}

@@ -113,7 +113,7 @@ func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 	case g.run.record(p.Step, attempt, g.triesAt(attempt)):
 		t.red = append(t.red, p)
 	default:
-		p.Only, p.Aside = nil, nil
+		p.Only = nil
 		t.retry = append(t.retry, p)
 		// The verdict may be at hand, so the retry should not wait for the batch. Stopping would lose its artifacts.
 		if !g.run.KeepGoing && len(g.Artifacts) == 0 {
