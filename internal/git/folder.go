@@ -1,6 +1,8 @@
 package git
 
 import (
+	"path"
+
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 	"github.com/go-git/go-git/v5/plumbing/object"
@@ -27,4 +29,35 @@ func (r *Repo) Folder(tree proof.Tree, name string) (*proof.Snapshot, error) {
 		part.Files = sortedByPath(folder.list(part.Files, name+"/", nil, nil))
 	}
 	return part, nil
+}
+
+// FilesIn lists the files that lie directly in each of some folders of a tree. It reads only the folders on the way.
+func (r *Repo) FilesIn(tree proof.Tree, dirs []string) (map[string][]string, error) {
+	known, files := map[string]plumbing.Hash{".": plumbing.NewHash(string(tree))}, map[string][]string{}
+	var read func(dir string) error
+	read = func(dir string) error {
+		if _, done := files[dir]; done {
+			return nil
+		}
+		files[dir] = nil
+		if err := read(path.Dir(dir)); err != nil || known[dir].IsZero() {
+			return err
+		}
+		var folder object.Tree
+		err := r.objects.decode(plumbing.TreeObject, known[dir], folder.Decode)
+		for _, entry := range folder.Entries {
+			if name := path.Join(dir, entry.Name); entry.Mode == filemode.Dir {
+				known[name] = entry.Hash
+			} else {
+				files[dir] = append(files[dir], name)
+			}
+		}
+		return err
+	}
+	for _, dir := range dirs {
+		if err := read(dir); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/assay/assay/internal/proof"
@@ -27,15 +28,21 @@ var testName = regexp.MustCompile(`\b(Test|Example|Fuzz|Benchmark)\w*`)
 // Lean packages' tests that will not run are dead code. It is empty if there are none.
 func (g *gateRun) leanOverlay(tree sandbox.Layers, packages []goPackage) (map[string][]byte, error) {
 	files, replace := map[string][]byte{}, map[string]string{}
+	packages = slices.DeleteFunc(slices.Clone(packages), func(p goPackage) bool { return !p.Lean || len(p.Only) == 0 && !p.CompileOnly })
+	var dirs []string
 	for _, p := range packages {
-		if !p.Lean || len(p.Only) == 0 && !p.CompileOnly {
-			continue
-		}
-		snapshot, err := g.run.snapshot()
-		if err != nil {
-			return nil, err
-		}
-		for _, source := range leanSources(tree, outline.Below(snapshot, p.Name), p) {
+		dirs = append(dirs, p.Name)
+	}
+	commit, err := g.run.Repo.Commit(g.run.Commit)
+	if err != nil {
+		return nil, err
+	}
+	folders, err := g.run.Repo.FilesIn(commit.Tree, dirs)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range packages {
+		for _, source := range leanSources(tree, folders[p.Name], p) {
 			// vet goes by the name of the overlay's file.
 			name := path.Join("lean", source.path)
 			files[name], replace[path.Join(Root, source.path)] = source.content, path.Join(exchangeRoot, name)
@@ -54,17 +61,17 @@ type testSource struct {
 }
 
 // leanSources rewrites a package's test files. It leaves all alone if go would find fault with one.
-func leanSources(tree sandbox.Layers, below []proof.File, p goPackage) (rewritten []testSource) {
+func leanSources(tree sandbox.Layers, names []string, p goPackage) (rewritten []testSource) {
 	var sources []testSource
 	positions, named := token.NewFileSet(), make(map[string]int)
 	for _, selected := range p.Only {
 		named[selected]++
 	}
-	for _, file := range below {
-		if path.Dir(file.Path) != p.Name || !strings.HasSuffix(file.Path, "_test.go") || !outline.IsSource(file.Path) {
+	for _, name := range names {
+		if !strings.HasSuffix(name, "_test.go") || !outline.IsSource(name) {
 			continue
 		}
-		source, err := readTestSource(tree, positions, file.Path)
+		source, err := readTestSource(tree, positions, name)
 		if err != nil {
 			return nil
 		}
