@@ -10,6 +10,7 @@ import (
 	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/git/gittest"
 	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/internal/testenv"
 	"github.com/assay/assay/worker/local"
 	"github.com/assay/assay/worker/runner"
 )
@@ -164,5 +165,20 @@ func TestFiguresCoverTheCommandsSinceTheLastPass(t *testing.T) {
 	p.Write(gittest.Files{".git/assay/events": "not a folder"})
 	if verdict := p.verify(full, hits(proof.ScopeFull)); verdict.Figures != nil {
 		t.Errorf("with no log the figures are %+v", verdict.Figures)
+	}
+}
+
+func TestFiguresCountAPackageThatRanAgainWithAllItsTests(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "go")
+	// A test that skips is never the witness.
+	const first = "package p\nimport \"testing\"\nvar ready bool\nfunc TestFirst(t *testing.T) { ready = true; t.Skip() }\nfunc TestIdle(*testing.T) {}\n"
+	p := newProject(t, gittest.Files{contract.Path: "version: 1\ngates: [{name: unit, runner: go}]", "go.mod": "module p\ngo 1.22\n", "p_test.go": first})
+	_, err := p.workspace.RecordMap(t.Context(), local.Options{})
+	must(t, err)
+	p.verify(full, passes(proof.ScopeFull, 1))
+	p.Write(gittest.Files{"p_test.go": first + "func TestSecond(t *testing.T) { if !ready { t.Fail() } }\n"})
+	if verdict := p.verify(local.Target{}, passes(proof.ScopeAffected, 2)); *verdict.Amplification != 2 {
+		t.Errorf("got an amplification of %v, want 2", *verdict.Amplification)
 	}
 }
