@@ -128,7 +128,7 @@ func (g *gatePlan) bound() (err error) {
 		}
 	}
 	for _, name := range g.query.Changed {
-		if why := configures(g.Gate, name); why.Code != "" {
+		if why := configures(g.Gate, name); why.Code != "" && !g.Bounded[name] {
 			g.Own(name)
 			g.Whole = cmp.Or(g.Whole, why)
 		}

@@ -92,19 +92,3 @@ func (g Gate) Commands() []string {
 	}
 	return g.Steps
 }
-
-// GoFlags names the flags that a gate gives go or its tests, in its args or in
-// GOFLAGS. It leaves out -count=1, which every run has.
-func (g Gate) GoFlags() (names []string) {
-	words := slices.Concat(g.Args, strings.Fields(g.Env["GOFLAGS"]))
-	for _, word := range words {
-		name, _, _ := strings.Cut(strings.TrimLeft(word, "-"), "=")
-		if strings.HasPrefix(word, "-") && word != "-count=1" {
-			names = append(names, strings.TrimPrefix(name, "test."))
-		}
-	}
-	return names
-}
-
-// HasGoFlag reports whether GoFlags has a name.
-func (g Gate) HasGoFlag(name string) bool { return slices.Contains(g.GoFlags(), name) }

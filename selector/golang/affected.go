@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/assay/assay/internal/proof"
+	"github.com/assay/assay/selector/impactmap"
 	"github.com/assay/assay/selector/impactmap/outline"
 	"github.com/assay/assay/selector/language"
 )
@@ -19,6 +20,10 @@ type reach struct {
 	rebuilt, told map[part]bool
 	// inputs lists each changed file with a part that it is built into.
 	inputs []input
+	// repinned says that a change to go.mod or go.sum was bounded, so every package must be built.
+	repinned bool
+	// recorded is the map's entry for the gate, if it was made under the head's set-up.
+	recorded *impactmap.Gate
 }
 
 type input struct {
@@ -45,8 +50,9 @@ func follow(q language.Query, strays []string) (language.Impact, error) {
 	if err != nil {
 		return language.Impact{}, err
 	}
-	r := &reach{graph: g, rebuilt: map[part]bool{}, told: map[part]bool{}}
+	r := &reach{graph: g, rebuilt: map[part]bool{}, told: map[part]bool{}, recorded: recordingOf(q)}
 	r.followBuild()
+	r.followModules()
 	for _, name := range strays {
 		r.Own(name)
 	}
@@ -70,10 +76,6 @@ func (r *reach) pick(dir string, why proof.Reason) {
 // followBuild picks the packages whose test binaries the change alters.
 func (r *reach) followBuild() {
 	for _, name := range r.query.Changed {
-		if module, ok := r.pinsDependencies(name); ok && r.buildsUnder(module) {
-			r.Own(name)
-			r.Whole = proof.Reasonf(proof.CodeDependencyChanged, "%s changed, which gate %s depends on", name, r.query.Gate.Name)
-		}
 		for _, built := range r.builtFrom(name) {
 			r.Own(name)
 			r.inputs = append(r.inputs, input{built, name})
@@ -93,10 +95,6 @@ func (r *reach) followBuild() {
 			}
 		})
 	}
-}
-
-func (r *reach) buildsUnder(module string) bool {
-	return slices.ContainsFunc(r.parts, func(p part) bool { return proof.Within(module, p.dir) })
 }
 
 // builtFrom lists the parts that a file is compiled or embedded into.

@@ -19,12 +19,12 @@ var harmlessFlags = []string{"race", "msan", "asan", "tags", "trimpath", "buildv
 
 // setAside shares out the tests that mostly wait among a few more processes, so that their waits overlap.
 func setAside(gate contract.Gate, unit *impactmap.Unit, free []string, selected int) [][]string {
-	if len(gate.Services) > 0 || slices.ContainsFunc(gate.GoFlags(), func(name string) bool { return !slices.Contains(harmlessFlags, name) }) {
+	if len(gate.Services) > 0 || slices.ContainsFunc(gate.GoFlags(), func(flag contract.GoFlag) bool { return !slices.Contains(harmlessFlags, flag.Name) }) {
 		return nil
 	}
 	waiting := slices.DeleteFunc(free, func(name string) bool {
 		test := unit.Tests[name]
-		return test == nil || test.Status != impactmap.Passed || !test.Waits || !test.InTurn || test.Spawns || test.Millis < worthAProcess
+		return test == nil || test.Status != impactmap.Passed || !test.Waits || !test.InTurn || test.Spawns || len(test.Programs) > 0 || test.Millis < worthAProcess
 	})
 	slices.SortStableFunc(waiting, func(a, b string) int { return cmp.Compare(unit.Tests[b].Millis, unit.Tests[a].Millis) })
 	if len(waiting) == selected {

@@ -115,12 +115,12 @@ func (g *graph) spread(from part, seen map[part]bool, visit func(part)) {
 
 func (g *graph) importsOf(p part) []string { return slices.Collect(g.facts[p].all(factImport)) }
 
-// linked is the set of import paths that a test binary reaches through the repository's packages.
-func (g *graph) linked(tests part, importsOf func(part) []string) map[string]bool {
+// linked is the set of import paths that a binary reaches through the repository's packages.
+func (g *graph) linked(root part, importsOf func(part) []string) map[string]bool {
 	found := make(map[string]bool)
-	for queue := []part{tests, {tests.dir, false}}; len(queue) > 0; queue = queue[1:] {
+	for queue := []part{root, {root.dir, false}}; len(queue) > 0; queue = queue[1:] {
 		for _, importPath := range importsOf(queue[0]) {
-			if dirs := g.resolve(importPath); !found[importPath] && !slices.Contains(dirs, tests.dir) {
+			if dirs := g.resolve(importPath); !found[importPath] && !slices.Contains(dirs, root.dir) {
 				found[importPath] = true
 				for _, dir := range dirs {
 					queue = append(queue, part{dir, false})

@@ -147,7 +147,7 @@ func (o outlet) blame() {
 // traceSetters follows the functions that a test names, since tests set state through setters.
 func (t *tracer) traceSetters(dir string, test *outline.Decl) {
 	// No edit to a test stops its helper from cleaning up, but other tests run before a parallel one ends.
-	inTurn := !test.Mentions(".Parallel")
+	inTurn := !test.Uses(".Parallel")
 	for _, block := range test.Blocks {
 		for _, name := range block.Mentions {
 			declared, _ := t.lookUp(dir, name)

@@ -12,7 +12,7 @@ import (
 // registers matches the standard packages that change a program just by being linked.
 var registers = regexp.MustCompile(`^(crypto/(md5|sha1|sha256|sha512|sha3)|image/(gif|jpeg|png)|net/http/pprof|expvar|time/tzdata|C)$`)
 
-// compareLinks widens each test binary that gained or lost a package with an
+// compareLinks widens each test binary or program that gained or lost a package with an
 // initialiser. Earlier holds the outlines that differ from the head's.
 func (e *edits) compareLinks(earlier map[string]*outline.Package) {
 	suspects := make(map[part]bool)
@@ -38,7 +38,7 @@ func (e *edits) compareLinks(earlier map[string]*outline.Package) {
 		return old.Imports
 	}
 	for _, p := range e.parts {
-		if !p.test || !suspects[p] {
+		if !p.test && !e.facts[p].has(factMain) || !suspects[p] {
 			continue
 		}
 		was, is := e.linked(p, before), e.linked(p, e.importsOf)

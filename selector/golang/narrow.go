@@ -16,39 +16,39 @@ import (
 // would then do again exactly what it did when it was recorded.
 type narrower struct {
 	*reach
-	head     *outlines
-	recorded *impactmap.Gate
+	head *outlines
 	// sinceMap and sinceBase hold the earlier outline of each folder that differs from the head's.
 	sinceMap, sinceBase map[string]*outline.Package
 	// findings is indexed by Unit.Reflective.
 	findings map[bool]*findings
 	states   map[string]pathState
+	// pins are the head's and the base's, once a unit needs them.
+	pins []*impactmap.Pins
 }
 
 // findings is what the edits mean for test binaries.
 type findings struct {
 	*edits
-	stale marks
-	leaks map[part][]leak
+	stale    marks
+	leaks    map[part][]leak
+	programs map[part]program
 }
 
 type pathState struct{ base, head string }
 
-// recordingOf is the map's entry for the gate, if it was made under the head's set-up.
 func recordingOf(q language.Query) *impactmap.Gate {
-	if q.Map == nil || q.Map.Gates[q.Gate.Name] == nil || q.Map.Gates[q.Gate.Name].Setup != impactmap.SetupOf(q.Gate, q.Head) {
+	if q.Map == nil || q.Map.Gates[q.Gate.Name] == nil || !q.Map.Gates[q.Gate.Name].Describes(q.Gate, q.Head) {
 		return nil
 	}
 	return q.Map.Gates[q.Gate.Name]
 }
 
 func (r *reach) narrow() error {
-	recorded := recordingOf(r.query)
-	if recorded == nil {
+	if r.recorded == nil {
 		return nil
 	}
 	n := &narrower{
-		reach: r, head: &outlines{graph: r.graph, loaded: map[string]*source{}}, recorded: recorded,
+		reach: r, head: &outlines{graph: r.graph, loaded: map[string]*source{}},
 		findings: map[bool]*findings{}, states: map[string]pathState{},
 	}
 	n.addRecordedReaders()
@@ -70,10 +70,16 @@ func (r *reach) narrow() error {
 	return n.head.err
 }
 
-// addRecordedReaders picks the packages whose reads no string literal showed.
+// addRecordedReaders picks the packages whose reads no string literal showed, or whose programs no import did.
 func (n *narrower) addRecordedReaders() {
 	for _, dir := range sortedKeys(n.recorded.Units) {
 		unit := n.recorded.Units[dir]
+		for _, changed := range n.inputs {
+			if _, linked := slices.BinarySearch(unit.Links, changed.dir); linked && unit.RunsPrograms() && n.hasTests(dir) {
+				n.pick(dir, proof.Reasonf(proof.CodeSpawnsProcess, "its tests run a program that uses %s", changed.name))
+				break
+			}
+		}
 		reads := maps.Collect(maps.All(unit.Shared.Reads))
 		for _, test := range unit.Tests {
 			maps.Copy(reads, test.Reads)
@@ -153,7 +159,7 @@ func (n *narrower) findingsFor(unit *impactmap.Unit) *findings {
 		e.compareLinks(earlier)
 	}
 	stale := e.settle()
-	n.findings[unit.Reflective] = &findings{edits: e, leaks: e.leaks(), stale: stale}
+	n.findings[unit.Reflective] = &findings{edits: e, leaks: e.leaks(), stale: stale, programs: map[part]program{}}
 	return n.findings[unit.Reflective]
 }
 
@@ -161,11 +167,15 @@ func (n *narrower) findingsFor(unit *impactmap.Unit) *findings {
 func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 	found, pick := n.findingsFor(unit), n.Picks[dir]
 	whole := func(why proof.Reason) { n.Picks[dir] = language.Pick{Why: why} }
+	if why := n.movedModule(dir, unit); why.Code != "" {
+		whole(why)
+		return
+	}
 	if cause, ok := found.unbounded[part{dir, true}]; ok {
 		whole(proof.Reasonf(proof.CodeSharedState, "%s changed, which can affect any test", cause))
 		return
 	}
-	if why := n.doubt(found, unit.Shared); why.Code != "" {
+	if why := cmp.Or(n.doubt(found, unit.Shared), n.doubtPrograms(found, dir, unit.Shared, false)); why.Code != "" {
 		whole(proof.Reasonf(proof.CodeSharedState, "its tests share code that %s", why.Message))
 		return
 	}
@@ -189,7 +199,7 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 			pick.Only = names
 		}
 		n.Picks[dir] = pick
-	case n.rebuilt[part{dir, true}]:
+	case n.rebuilt[part{dir, true}] || n.repinned:
 		n.Picks[dir] = language.Pick{
 			Selection: proof.Selection{CompileOnly: true},
 			Why:       proof.Reasonf(proof.CodeCompileOnly, "%s, but no test enters what changed", pick.Why.Message),
@@ -217,7 +227,7 @@ func (n *narrower) reasonToRun(found *findings, dir, name string, test *impactma
 	case test.Fragile && n.rebuilt[part{dir, true}]:
 		return cmp.Or(n.doubt(found, test.Footprint), proof.Reasonf(proof.CodeSharedState, "observes line numbers or allocations"))
 	}
-	return n.doubt(found, test.Footprint)
+	return cmp.Or(n.doubt(found, test.Footprint), n.doubtPrograms(found, dir, test.Footprint, test.Fragile))
 }
 
 func (n *narrower) doubt(found *findings, footprint impactmap.Footprint) proof.Reason {

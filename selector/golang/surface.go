@@ -13,6 +13,9 @@ import (
 // the change cannot stop them compiling: the compiler checks a package against
 // its imports' declarations, and never against their bodies.
 func (n *narrower) spareImporters() {
+	if n.repinned {
+		return
+	}
 	edited, exposed := make(map[part]bool), make(map[part]bool)
 	for _, changed := range n.inputs {
 		if !edited[changed.part] && !changed.test && n.altersSurface(changed.dir) {

@@ -17,7 +17,7 @@ type turns map[string]struct{ first, last int }
 
 // turnsOf is empty, and so rules nothing out, if the gate repeats or shuffles its tests.
 func (f *findings) turnsOf(dir string) turns {
-	if slices.ContainsFunc([]string{"shuffle", "count", "cpu"}, f.query.Gate.HasGoFlag) {
+	if f.query.Gate.HasGoFlag("shuffle", "count", "cpu") {
 		return nil
 	}
 	found := make(turns)

@@ -3,12 +3,10 @@ package impactmap
 import (
 	"iter"
 	"maps"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/selector/impactmap/outline"
 )
@@ -20,7 +18,10 @@ type Footprint struct {
 	// Reads holds the StateOf each path that was opened or looked for. A folder
 	// that was listed ends in a slash.
 	Reads map[string]string `json:"reads,omitempty"`
-	// Spawns marks code that started another program, or read .git: it may depend on anything.
+	// Programs holds the folders of the repository's own programs that it built and ran, whose
+	// blocks and reads count as its own. One is true if the program was the folder's tests.
+	Programs map[string]bool `json:"programs,omitempty"`
+	// Spawns marks code that started any other program, or read .git: it may depend on anything.
 	Spawns bool `json:"spawns,omitempty"`
 }
 
@@ -59,6 +60,14 @@ func (f *Footprint) Read(name, state string) {
 	f.Reads[name] = state
 }
 
+// Run adds a program.
+func (f *Footprint) Run(dir string, tests bool) {
+	if f.Programs == nil {
+		f.Programs = make(map[string]bool)
+	}
+	f.Programs[dir] = f.Programs[dir] || tests
+}
+
 // Entered yields each block's folder and number.
 func (f Footprint) Entered() iter.Seq2[string, int] {
 	return func(yield func(string, int) bool) {
@@ -80,6 +89,9 @@ func (f *Footprint) Add(other Footprint) {
 	for name, state := range other.Reads {
 		f.Read(name, state)
 	}
+	for dir, tests := range other.Programs {
+		f.Run(dir, tests)
+	}
 	f.Spawns = f.Spawns || other.Spawns
 }
 
@@ -87,6 +99,11 @@ func (f *Footprint) Add(other Footprint) {
 func (f Footprint) Without(other Footprint) Footprint {
 	rest := Footprint{Reads: maps.Clone(f.Reads), Spawns: f.Spawns && !other.Spawns}
 	maps.DeleteFunc(rest.Reads, func(name, _ string) bool { _, shared := other.Reads[name]; return shared })
+	for dir, tests := range f.Programs {
+		if theirs, shared := other.Programs[dir]; !shared || tests && !theirs {
+			rest.Run(dir, tests)
+		}
+	}
 	for dir, block := range f.Entered() {
 		if !other.Blocks[dir].Has(block) {
 			rest.Enter(dir, block)
@@ -118,29 +135,4 @@ func StateOf(tree *proof.Snapshot, name string) string {
 		entries = append(entries, entry+strconv.FormatBool(isFolder))
 	}
 	return proof.DigestParts(slices.Compact(entries)...).Hex()
-}
-
-// SetupOf names what a recording depends on besides Go source and the files that
-// tests read: the gate's settings, its dependencies, and code in other languages.
-func SetupOf(gate contract.Gate, tree *proof.Snapshot) proof.Digest {
-	parts := []string{string(proof.Encode(contract.Gate{
-		Dir: gate.Dir, Args: gate.Args, Env: gate.Env, Image: gate.Image, Prepare: gate.Prepare, Bootstrap: gate.Bootstrap,
-	}))}
-	for _, file := range tree.Files {
-		isGo := outline.IsSource(file.Path)
-		if IsVendored(file.Path) || !isGo && (outline.IsNative(file.Path) || path.Base(file.Path) == "go.mod" || gate.Dependencies.Match(file.Path)) {
-			parts = append(parts, file.Path, string(file.Blob))
-		}
-	}
-	return proof.DigestParts(parts...)
-}
-
-// IsVendored reports whether a file belongs to a package below a vendor folder.
-// Such packages have no outline.
-func IsVendored(name string) bool {
-	rest, ok := strings.CutPrefix(name, "vendor/")
-	if !ok {
-		_, rest, ok = strings.Cut(name, "/vendor/")
-	}
-	return ok && strings.Contains(rest, "/")
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // Version is the format's version. A map of a later one is refused, and an earlier one only says less.
-const Version = 2
+const Version = 3
 
 // Path is where a repository may commit its map.
 const Path = ".assay/impact.map"
@@ -41,6 +41,8 @@ type Gate struct {
 	// Setup is SetupOf the gate and the tree. Under any other the recording says nothing.
 	Setup       proof.Digest `json:"setup"`
 	Environment proof.Digest `json:"environment"`
+	// Pinned says that Setup leaves out the versions of modules, and each unit has its own.
+	Pinned bool `json:"pinned,omitempty"`
 	// InterfaceMethods lists, sorted, every method that an interface in a test
 	// binary may ask for, as outline.MethodOf spells them. Adding any other method cannot alter a type assertion.
 	InterfaceMethods []string `json:"interface_methods,omitempty"`
@@ -50,8 +52,10 @@ type Gate struct {
 
 // Unit is the recording of one test binary.
 type Unit struct {
-	// Links lists the repository's folders that are built into the binary.
+	// Links lists the repository's folders that are built into the binary, or into the programs that it runs.
 	Links []string `json:"links"`
+	// Modules holds the other modules that are built into them, each as Pins.Of gives it.
+	Modules map[string]string `json:"modules,omitempty"`
 	// Reflective marks a binary that can find a method by a computed name.
 	Reflective bool `json:"reflective,omitempty"`
 	// Watched marks a binary that reaches files and programs only through the os
@@ -88,6 +92,11 @@ const (
 	Skipped Status = "skipped"
 	Failed  Status = "failed"
 )
+
+// RunsPrograms reports whether any of a unit's footprints has a program.
+func (u *Unit) RunsPrograms() bool {
+	return len(u.Shared.Programs) > 0 || !all(u.Tests, func(test *Test) bool { return len(test.Programs) == 0 })
+}
 
 // Tests counts the recorded tests.
 func (m *Map) Tests() int {

@@ -48,7 +48,7 @@ func TestABadMapIsRefusedWithItsCause(t *testing.T) {
 	}{
 		{[]byte("not a map at all"), "gzip"},
 		{compress(t, `{"version": 1}`)[:25], "EOF"},
-		{compress(t, `{"version": 3}`), "version 3"},
+		{compress(t, `{"version": 99}`), "version 99"},
 		{compress(t, `{"version": 1, "gates": {"unit": {"units": {"a": {"tests": {"T": null}}}}}}`), "malformed"},
 		{decl(`null`), "malformed"},
 		{decl(`{"kind": "func", "names": ["f"], "shape": "AAAAAAAAAAAAAAAJ"}`), "malformed"},

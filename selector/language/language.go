@@ -52,6 +52,8 @@ type Impact struct {
 	// and tests, and data with a known reader. A path that no gate or rule owns
 	// selects everything, unless it is documentation.
 	Owned map[string]bool
+	// Bounded holds the changed dependency files whose whole effect is in Picks.
+	Bounded map[string]bool
 	// Whole, when set, runs the whole gate for that reason.
 	Whole proof.Reason
 }
@@ -70,6 +72,15 @@ func (i *Impact) Own(path string) {
 		i.Owned = make(map[string]bool)
 	}
 	i.Owned[path] = true
+}
+
+// Bound accounts for a changed dependency file, which then does not run the whole gate.
+func (i *Impact) Bound(path string) {
+	if i.Bounded == nil {
+		i.Bounded = make(map[string]bool)
+	}
+	i.Own(path)
+	i.Bounded[path] = true
 }
 
 // Add picks a whole unit.

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/mod/modfile"
 
+	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/worker/sandbox"
 )
@@ -134,12 +135,6 @@ func (u upwardFiles) nearest(dir, name string) (string, []byte) {
 	}
 }
 
-// goBuildFlags says, for each flag of `go test` that `go build` has too, whether it takes a value.
-var goBuildFlags = map[string]bool{
-	"race": false, "msan": false, "asan": false, "trimpath": false, "buildvcs": false, "linkshared": false,
-	"tags": true, "gcflags": true, "asmflags": true, "ldflags": true, "mod": true, "modfile": true, "pgo": true, "compiler": true, "toolexec": true, "buildmode": true,
-}
-
 // goArguments splits the gate's args into flags for go, and those from -args on.
 func (g *gateRun) goArguments() (flags, forTests []string) {
 	if i := slices.Index(g.Args, "-args"); i >= 0 {
@@ -148,19 +143,16 @@ func (g *gateRun) goArguments() (flags, forTests []string) {
 	return slices.Clip(g.Args), nil
 }
 
-// buildFlags picks, as name=value, the gate's flags that affect compiling.
-func (g *gateRun) buildFlags() (picked []string) {
+// buildFlags picks the gate's flags that `go build` has too.
+func (g *gateRun) buildFlags() []string {
 	flags, _ := g.goArguments()
-	for i, flag := range flags {
-		name, _, joined := strings.Cut(strings.TrimLeft(flag, "-"), "=")
-		takesValue, known := goBuildFlags[name]
-		switch {
-		case !known || !strings.HasPrefix(flag, "-"):
-		case takesValue && !joined && i+1 < len(flags):
-			picked = append(picked, flag+"="+flags[i+1])
-		default:
-			picked = append(picked, flag)
-		}
-	}
-	return picked
+	return contract.PickGoFlags(flags, func(name string) bool {
+		return slices.Contains(portableFlags, name) || slices.Contains(otherBuildFlags, name)
+	})
 }
+
+var (
+	// portableFlags affect compiling, and name nothing in the repository.
+	portableFlags   = []string{"race", "msan", "asan", "trimpath", "tags", "gcflags"}
+	otherBuildFlags = []string{"buildvcs", "linkshared", "asmflags", "ldflags", "mod", "modfile", "pgo", "compiler", "toolexec", "buildmode"}
+)

@@ -86,12 +86,8 @@ func (g *gateRun) warm(ctx context.Context, space *workspace, dir string, build 
 	return &warmed, err
 }
 
-// warmFlags are the build flags that name nothing in the repository.
 func (g *gateRun) warmFlags() []string {
-	return slices.DeleteFunc(g.buildFlags(), func(flag string) bool {
-		name, _, _ := strings.Cut(strings.TrimLeft(flag, "-"), "=")
-		return !slices.Contains([]string{"race", "msan", "asan", "trimpath", "tags", "gcflags"}, name)
-	})
+	return contract.PickGoFlags(g.buildFlags(), func(name string) bool { return slices.Contains(portableFlags, name) })
 }
 
 // importer builds a test of a package that has nothing but imports.

@@ -41,7 +41,10 @@ func (r *Runner) RecordMap(ctx context.Context, request Request, previous *impac
 		if !g.isRecordable() {
 			continue
 		}
-		gate := &impactmap.Gate{Setup: impactmap.SetupOf(g.Gate, &tree), Environment: run.host.environment.Digest(), Units: map[string]*impactmap.Unit{}}
+		gate := &impactmap.Gate{
+			Setup: impactmap.SetupOf(g.Gate, &tree), Pinned: impactmap.CanPin(g.Gate, &tree),
+			Environment: run.host.environment.Digest(), Units: map[string]*impactmap.Unit{},
+		}
 		recorded.Gates[g.Name] = gate
 		carryOver(gate, build, previous, g.Name)
 		steps = slices.DeleteFunc(steps, func(step proof.Step) bool { return gate.Units[step.Name] != nil || !hasGoTests(&tree, step.Name) })
@@ -56,7 +59,7 @@ func (r *Runner) RecordMap(ctx context.Context, request Request, previous *impac
 // isRecordable is false where go would build something other than the probed
 // source, or run code that no test name selects.
 func (g *gateRun) isRecordable() bool {
-	return g.Runner == contract.Go && !slices.ContainsFunc([]string{"overlay", "bench", "fuzz"}, g.HasGoFlag) && !strings.Contains(g.Env["GOFLAGS"], "-cover")
+	return g.Runner == contract.Go && !g.HasGoFlag("overlay", "bench", "fuzz") && !strings.Contains(g.Env["GOFLAGS"], "-cover")
 }
 
 func carryOver(gate *impactmap.Gate, build *recording.Build, previous *impactmap.Map, name string) {
@@ -64,11 +67,11 @@ func carryOver(gate *impactmap.Gate, build *recording.Build, previous *impactmap
 		return
 	}
 	earlier := previous.Gates[name]
-	if earlier.Setup != gate.Setup || earlier.Environment != gate.Environment {
+	if previous.Version != impactmap.Version || earlier.Setup != gate.Setup || earlier.Environment != gate.Environment {
 		return
 	}
 	for dir, unit := range earlier.Units {
-		if build.Current(previous, unit) {
+		if build.Current(previous, dir, unit) {
 			gate.Units[dir], gate.InterfaceMethods = unit, earlier.InterfaceMethods
 		}
 	}

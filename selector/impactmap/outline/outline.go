@@ -137,8 +137,14 @@ func (d *Decl) IsEntry() bool {
 	return d.Kind == Effect && len(d.Names) > 0 && (d.Names[0] == "init" || d.Names[0] == "TestMain")
 }
 
-// Mentions reports whether any block of a declaration has a mention.
-func (d *Decl) Mentions(name string) bool {
+// Tags lists the words of the declaration's build constraint.
+func (d *Decl) Tags() []string {
+	_, expression, _ := strings.Cut(d.Place, "//go:build ")
+	return strings.FieldsFunc(expression, func(r rune) bool { return strings.ContainsRune(" !&|()@#", r) })
+}
+
+// Uses reports whether any block of a declaration has a mention.
+func (d *Decl) Uses(name string) bool {
 	return slices.ContainsFunc(d.Blocks, func(block Block) bool { return slices.Contains(block.Mentions, name) })
 }
 

@@ -143,7 +143,7 @@ func (f *fileParser) addFunc(function *ast.FuncDecl) {
 	w.walk(function.Type)
 	w.body(function.Body)
 	w.end()
-	decl.Holds = !decl.Mentions(Imported("errors", "As"))
+	decl.Holds = !decl.Uses(Imported("errors", "As"))
 }
 
 // typeName finds T in *T, (T) and T[K].

@@ -1,11 +1,9 @@
 package recording
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -23,13 +21,6 @@ const maxFileBytes = 512 << 20
 
 // methodText is the part of a line of methodsFile that starts with a method's name.
 var methodText = regexp.MustCompile(`(?m)^(?:MethodByName\(")?\W*(\w.*)`)
-
-// listed is a package as `go list` describes it.
-type listed struct {
-	Dir, ImportPath                     string
-	Standard                            bool
-	Deps, GoFiles, CgoFiles, EmbedFiles []string
-}
 
 // Collect adds what the script left in its exchange folder to a gate's
 // recording. A package that left no usable trace stays out of the map, and so
@@ -53,16 +44,23 @@ func (b *Build) Collect(gate *impactmap.Gate, exchange, workspace sandbox.Layers
 	if err != nil {
 		return err
 	}
-	reader := &traceReader{Build: b, states: map[string]string{}, isGenerated: func(name string) bool { _, _, ok := workspace.Find(name); return ok }}
+	tests := make(map[string]*binary)
+	for _, built := range binaries {
+		if built.tests {
+			tests[built.dir] = built
+		}
+	}
+	reader := &traceReader{Build: b, binaries: binaries, states: map[string]string{}, isGenerated: func(name string) bool { _, _, ok := workspace.Find(name); return ok }}
 	for _, entry := range entries {
 		trace, err := readText(exchange, path.Join(tracesFolder, entry.Name()))
 		if err != nil {
 			continue
 		}
-		if dir, processes, err := reader.read(trace); err == nil && binaries[dir] != nil {
+		if dir, processes, err := reader.read(trace); err == nil && tests[dir] != nil {
+			programs := reader.followChildren(processes)
 			unit := b.attribute(processes)
-			unit.Links, unit.Reflective, unit.Watched = binaries[dir].Links, binaries[dir].Reflective, binaries[dir].Watched
-			gate.Units[dir] = unit
+			unit.Watched, gate.Units[dir] = tests[dir].watched, unit
+			b.link(unit, dir, append(programs, tests[dir]), gate.Pinned)
 		}
 	}
 	return nil
@@ -107,54 +105,14 @@ func foldersOf(files string) map[string]bool {
 	return folders
 }
 
-// evades reports whether a package can open a file unseen. Raw holds the folders that make system calls for it.
-func (b *Build) evades(p listed, raw map[string]bool) bool {
-	dir, inside := b.inTree(p.Dir)
-	probed := inside && b.Packages[dir] != nil && !b.Packages[dir].Opaque
-	// The unix package only offers the calls.
-	return !p.Standard && (len(p.CgoFiles) > 0 || raw[p.Dir] && !probed && p.ImportPath != "golang.org/x/sys/unix")
-}
-
-// readListing says what each test binary links. It leaves out a binary that is
-// built from files which the tree lacks, since no plan could see them change.
-func (b *Build) readListing(listing string, reflective, raw map[string]bool) (map[string]*impactmap.Unit, error) {
-	packages, untracked := map[string]listed{}, map[string]bool{}
-	for decoder := json.NewDecoder(strings.NewReader(listing)); decoder.More(); {
-		var p listed
-		if err := decoder.Decode(&p); err != nil {
-			return nil, fmt.Errorf("read what go list printed: %w", err)
-		}
-		packages[p.ImportPath] = p
-		dir, inside := b.inTree(p.Dir)
-		untracked[p.ImportPath] = inside && slices.ContainsFunc(slices.Concat(p.GoFiles, p.CgoFiles, p.EmbedFiles), func(name string) bool {
-			_, tracked := b.tree.Find(path.Join(dir, name))
-			return !tracked
-		})
-	}
-	binaries := make(map[string]*impactmap.Unit)
-	for _, p := range packages {
-		dir, inside := b.inTree(p.Dir)
-		if !inside || !strings.HasSuffix(p.ImportPath, ".test") || slices.ContainsFunc(p.Deps, func(name string) bool { return untracked[name] }) {
-			continue
-		}
-		links, unit := map[string]bool{dir: true}, &impactmap.Unit{Watched: true}
-		for _, name := range p.Deps {
-			unit.Reflective = unit.Reflective || reflective[packages[name].Dir]
-			unit.Watched = unit.Watched && !b.evades(packages[name], raw)
-			if linked, inside := b.inTree(packages[name].Dir); inside && b.Packages[linked] != nil {
-				links[linked] = true
-			}
-		}
-		unit.Links, binaries[dir] = slices.Sorted(maps.Keys(links)), unit
-	}
-	return binaries, nil
-}
-
 // Current reports whether an earlier map's entry is what recording this tree would give.
 // One in which a test failed is not: that may have been chance.
-func (b *Build) Current(earlier *impactmap.Map, unit *impactmap.Unit) bool {
-	for _, dir := range unit.Links {
-		if earlier.Packages[dir] == nil || b.Packages[dir] == nil || earlier.Packages[dir].Source != b.Packages[dir].Source {
+func (b *Build) Current(earlier *impactmap.Map, dir string, unit *impactmap.Unit) bool {
+	if b.pins.Moved(dir, unit) != "" {
+		return false
+	}
+	for _, linked := range unit.Links {
+		if earlier.Packages[linked] == nil || b.Packages[linked] == nil || earlier.Packages[linked].Source != b.Packages[linked].Source {
 			return false
 		}
 	}

@@ -35,7 +35,7 @@ func FuzzProbes(f *testing.F) {
 
 func FuzzTrace(f *testing.F) {
 	f.Add("unit \"/src/p\"\nrun start true 1\nblocks 0\nrun together true 5\nbegin TestA\nparallel TestA\nblocks 1 2\nresult TestA PASS\n" +
-		"run alone true 2 TestA\nbegin TestA\nopen \"/src/p\"\nstat \"/src/p/p.go\"\nspawn\nblocks 1\nresult TestA PASS\nend\n")
+		"run alone true 2 TestA\nbegin TestA\nopen \"/src/p\"\nstat \"/src/p/p.go\"\nstart \"/bin/a\"\njoin \"/bin/a\"\nbuild m\nprogram m\nblocks 1\nresult TestA PASS\nend\n")
 	build := buildOf(f, awkward)
 	f.Fuzz(func(t *testing.T, trace string) {
 		reader := &traceReader{Build: build, isGenerated: func(string) bool { return false }, states: map[string]string{}}
@@ -43,6 +43,7 @@ func FuzzTrace(f *testing.F) {
 		if err != nil {
 			return
 		}
+		reader.followChildren(processes)
 		recorded := &impactmap.Map{Version: impactmap.Version, Gates: map[string]*impactmap.Gate{"unit": {Units: map[string]*impactmap.Unit{dir: build.attribute(processes)}}}}
 		if _, err := impactmap.Decode(recorded.Encode()); err != nil || strings.HasPrefix(dir+"/", "../") {
 			t.Fatalf("the unit %q cannot be stored: %v", dir, err)

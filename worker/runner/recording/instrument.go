@@ -43,6 +43,7 @@ type Build struct {
 	root, exchange string
 	// Packages holds each folder's outline.
 	Packages map[string]*outline.Package
+	pins     *impactmap.Pins
 	// pages is sorted by first.
 	pages  []page
 	blocks int
@@ -58,7 +59,7 @@ type page struct {
 
 // NewBuild outlines every folder of Go files in a tree.
 func NewBuild(tree *proof.Snapshot, root, exchange string) (*Build, error) {
-	b := &Build{tree: tree, root: root, exchange: exchange, Packages: map[string]*outline.Package{}, blocks: pageBlocks}
+	b := &Build{tree: tree, root: root, exchange: exchange, Packages: map[string]*outline.Package{}, pins: impactmap.NewPins(tree), blocks: pageBlocks}
 	sources := make(map[string][]proof.File)
 	for _, file := range tree.Files {
 		if outline.IsSource(file.Path) && !impactmap.IsVendored(file.Path) {
@@ -115,7 +116,8 @@ func (b *Build) Files() (map[string][]byte, error) {
 		}
 		add(path.Join(gorootMark, "src", probePackage, path.Base(name)), content)
 	}
-	add(path.Join(gorootMark, "src", probePackage, "checkout.go"), fmt.Appendf(nil, "package %s\nconst checkout = %q\n", probePackage, b.root))
+	add(path.Join(gorootMark, "src", probePackage, "checkout.go"), fmt.Appendf(nil, "package %s\nconst checkout, overlay, built = %q, %q, %q\n",
+		probePackage, b.root, path.Join(b.exchange, overlayFile), path.Join(b.exchange, builtFile)))
 	for _, at := range b.pages {
 		first, _ := b.Packages[at.dir].Offsets()
 		own, external := at.brackets(b.Packages[at.dir], false), at.brackets(b.Packages[at.dir], true)

@@ -98,7 +98,7 @@ end
 	}
 	for _, spoil := range [][2]string{
 		{"end\n", ""}, {`"/src/p"`, `"/etc"`}, {"1025", "1026"}, {"1025", "-1"}, {"start true", "start false"},
-		{"run start true 1\n", "spawn\n"}, {"begin TestA", "begin TestUnlisted"}, {"result", "verdict"},
+		{"run start true 1\n", "waits\n"}, {"begin TestA", "begin TestUnlisted"}, {"result", "verdict"},
 	} {
 		if _, _, err := reader.read(strings.Replace(trace, spoil[0], spoil[1], 1)); err == nil {
 			t.Errorf("a trace with %q for %q was accepted", spoil[1], spoil[0])

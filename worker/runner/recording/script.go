@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/worker/sandbox"
 )
 
@@ -16,6 +17,9 @@ const (
 	methodsFile    = "methods"
 	reflectiveFile = "reflective"
 	unwatchedFile  = "unwatched"
+	overlayFile    = "overlay.json"
+	// builtFile lists the packages that tests built themselves.
+	builtFile = "built"
 )
 
 // Command is how a gate tests some packages.
@@ -27,25 +31,14 @@ type Command struct {
 	Timeout time.Duration
 }
 
-// unwantedFlags would bypass the overlay, or repeat or cut short the tests. Each says if it takes a value.
-var unwantedFlags = map[string]bool{
-	"cover": false, "covermode": true, "coverpkg": true, "coverprofile": true, "count": true, "failfast": false, "shuffle": true,
-	"timeout": true, "vet": true, "v": false, "cpuprofile": true, "memprofile": true, "blockprofile": true, "mutexprofile": true, "trace": true,
+// unwantedFlags would bypass the overlay, or repeat or cut short the tests.
+var unwantedFlags = strings.Fields("cover covermode coverpkg coverprofile count failfast shuffle timeout vet v cpuprofile memprofile blockprofile mutexprofile trace")
+
+func wanted(flags []string) []string {
+	return contract.PickGoFlags(flags, func(name string) bool { return !slices.Contains(unwantedFlags, name) })
 }
 
-func wanted(flags []string) (kept []string) {
-	for i := 0; i < len(flags); i++ {
-		name, _, joined := strings.Cut(strings.TrimLeft(flags[i], "-"), "=")
-		if takesValue, unwanted := unwantedFlags[name]; !unwanted || !strings.HasPrefix(flags[i], "-") {
-			kept = append(kept, flags[i])
-		} else if takesValue && !joined {
-			i++
-		}
-	}
-	return kept
-}
-
-// Script records the packages. It also searches all that they link, Go's own
+// Script records the packages. It also searches all that they and their programs link, Go's own
 // library included, for what can ask a value for a method or get past the os package.
 func (b *Build) Script(c Command) string {
 	const (
@@ -56,19 +49,24 @@ func (b *Build) Script(c Command) string {
 		computed = `\.Method(ByName)?\([^")]|\.Methods\(\)`
 		raw      = `(syscall|unix)\.(Open|Openat2?|L?[Ss]tat|Exec|ForkExec|StartProcess)\(|SYS_(OPEN|open)`
 	)
-	list := func(flags ...string) string {
-		return sandbox.Join(slices.Concat([]string{"go", "list", "-e", "-deps", "-test"}, flags, c.BuildFlags, c.Packages)...)
+	list := func(packages string) string {
+		command := sandbox.Join(slices.Concat([]string{"go", "list", "-e", "-deps", "-test"}, c.BuildFlags)...)
+		return command + ` -json=Dir,ImportPath,Name,Module,Standard,Deps,GoFiles,CgoFiles,EmbedFiles ` + packages + ` >> "$io/` + packagesFile + `" && ` +
+			command + ` -f ` + sandbox.Quote(sources) + ` ` + packages + ` >> "$io/sources" || exit`
 	}
-	test := slices.Concat([]string{"go", "test", "-overlay=" + b.exchange + "/overlay.json", "-vet=off", "-count=1", "-timeout=0"}, c.Packages, wanted(c.Flags), c.ForTests)
+	test := slices.Concat([]string{"go", "test", "-overlay=" + b.exchange + "/" + overlayFile, "-vet=off", "-count=1", "-timeout=0"}, c.Packages, wanted(c.Flags), c.ForTests)
 	return strings.Join([]string{
 		"io=" + sandbox.Quote(b.exchange),
-		`mkdir "$io/` + tracesFolder + `" && sed "s|\"` + gorootMark + `|\"$(go env GOROOT)|g" "$io/overlay.in" > "$io/overlay.json" || exit`,
-		list("-json=Dir,ImportPath,Standard,Deps,GoFiles,CgoFiles,EmbedFiles") + ` > "$io/` + packagesFile + `" || exit`,
-		list("-f", sources) + ` | sort -u > "$io/sources"`,
+		`mkdir "$io/` + tracesFolder + `" && sed "s|\"` + gorootMark + `|\"$(go env GOROOT)|g" "$io/overlay.in" > "$io/` + overlayFile + `" || exit`,
+		list(sandbox.Join(c.Packages...)),
+		fmt.Sprintf(`ASSAY_RECORD_OUTPUT="$io/%s" ASSAY_RECORD_BLOCKS=%d ASSAY_RECORD_TIMEOUT=%dms %s`, tracesFolder, b.blocks, c.Timeout.Milliseconds(), sandbox.Join(test...)),
+		`status=$?; set -f`,
+		`if [ -s "$io/` + builtFile + `" ]; then ` + list(`-- $(sort -u "$io/`+builtFile+`")`) + `; fi`,
+		`sort -u -o "$io/sources" "$io/sources"`,
 		`search() { tr '\n' '\0' | LC_ALL=C xargs -0 grep -s "$@" /dev/null; }`,
 		`for pattern in ` + sandbox.Join(method, byName) + `; do search -ohE "$pattern" < "$io/sources"; done | sort -u > "$io/` + methodsFile + `"`,
 		`search -lF '"reflect"' < "$io/sources" | search -lE ` + sandbox.Quote(computed) + ` > "$io/` + reflectiveFile + `"`,
 		`search -lE ` + sandbox.Quote(raw) + ` < "$io/sources" > "$io/` + unwatchedFile + `"`,
-		fmt.Sprintf(`ASSAY_RECORD_OUTPUT="$io/%s" ASSAY_RECORD_BLOCKS=%d ASSAY_RECORD_TIMEOUT=%dms exec %s`, tracesFolder, b.blocks, c.Timeout.Milliseconds(), sandbox.Join(test...)),
+		`exit $status`,
 	}, "\n")
 }

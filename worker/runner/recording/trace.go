@@ -32,6 +32,7 @@ type process struct {
 type segment struct {
 	test string
 	impactmap.Footprint
+	children
 }
 
 // traceReader reads what the probe wrote. Repository code could have written it
@@ -41,6 +42,8 @@ type traceReader struct {
 	// isGenerated reports whether the sandbox had a file that the tree lacks.
 	isGenerated func(string) bool
 	states      map[string]string
+	// binaries holds what go can build from the tree, by import path.
+	binaries map[string]*binary
 }
 
 func (t *traceReader) read(trace string) (dir string, processes []*process, err error) {
@@ -90,6 +93,18 @@ func (t *traceReader) readLine(p *process, verb, rest string) bool {
 		p.parallel = append(p.parallel, rest)
 	case "spawn":
 		current.Spawns = true
+	case "start":
+		current.started = append(current.started, rest)
+	case "join":
+		current.joined = append(current.joined, rest)
+	case "open-executable", "stat-executable":
+		if name, inside := t.relative(rest); !inside || impactmap.StateOf(t.tree, name) == "" {
+			current.inspect(rest, verb == "open-executable")
+		}
+	case "build":
+		current.built = append(current.built, rest)
+	case "program":
+		current.programs = append(current.programs, rest)
 	case "open", "stat":
 		if name, inside := t.relative(rest); inside {
 			t.addRead(&current.Footprint, name, verb == "open")

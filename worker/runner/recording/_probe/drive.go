@@ -127,7 +127,7 @@ func execute(kind string, tests []string, timeout time.Duration, flags ...string
 			command.Env = append(command.Env, entry)
 		}
 	}
-	command.Env = append(command.Env, segmentsVariable+"=1")
+	command.Env = withStandIn(binary, append(command.Env, segmentsVariable+"=1"))
 	began := time.Now()
 	r := run{tests: tests, results: map[string]string{}, ok: command.Run() == nil}
 	r.took = time.Since(began)

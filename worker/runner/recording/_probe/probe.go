@@ -17,15 +17,15 @@ import (
 const maxBlocks = 1 << 28
 
 // H has a byte for each block, which its probe sets. It is a shared mapping of a
-// file beside the executable, so it survives any exit and includes a test's
-// runs of its own binary.
+// file beside the test binary, so it survives any exit and includes a test's children.
 var H *[maxBlocks]byte
 
 var (
-	self     string
-	hits     []byte
-	log      int
-	segments bool
+	// home is the test binary that this process works for, and self its own executable.
+	home, self string
+	hits       []byte
+	log        int
+	segments   bool
 
 	mu     sync.Mutex
 	logged = map[string]bool{}
@@ -33,24 +33,39 @@ var (
 
 func init() {
 	self, _ = os.Executable()
-	table, err := syscall.Open(self+".hits", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		if os.Getenv(outputVariable) != "" {
-			drive()
-		}
-		// A copy of the binary. Whoever started it is recorded as spawning a process.
+	if os.Getenv(outputVariable) != "" {
+		drive()
+	}
+	home = findHome()
+	joined := home != "" && openTable()
+	if tests, ok := standsInFor(self); ok {
+		standIn(tests, joined)
+	}
+	if !joined {
+		// Whoever started it is recorded as spawning a process.
 		mapTable(-1, maxBlocks, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
 		return
 	}
-	var info syscall.Stat_t
-	check(syscall.Fstat(table, &info))
-	mapTable(table, int(info.Size), syscall.MAP_SHARED)
-	check(syscall.Close(table))
-	log, err = syscall.Open(self+".log", syscall.O_WRONLY|syscall.O_APPEND|syscall.O_CLOEXEC, 0)
-	check(err)
+	if self != home {
+		join()
+	}
 	segments = os.Getenv(segmentsVariable) != ""
 	check(os.Unsetenv(segmentsVariable))
 	testlog.SetLogger(watcher{})
+}
+
+// openTable fails if the test has ended.
+func openTable() bool {
+	table, err := syscall.Open(home+".hits", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(table)
+	var info syscall.Stat_t
+	check(syscall.Fstat(table, &info))
+	mapTable(table, int(info.Size), syscall.MAP_SHARED)
+	log, err = syscall.Open(home+".log", syscall.O_WRONLY|syscall.O_APPEND|syscall.O_CLOEXEC, 0)
+	return err == nil
 }
 
 func mapTable(file, size, flags int) {
@@ -130,18 +145,23 @@ func (watcher) Stat(name string)  { note("stat", name) }
 func (watcher) Open(name string) {
 	if !strings.Contains(callers(2, 3), "os.StartProcess ") {
 		note("open", name)
-	} else if resolve(name) != self {
-		once("spawn\n")
+	} else if program := resolve(name); program != home {
+		write("start " + strconv.Quote(program) + "\n")
 	}
 }
 
-// note logs a path of the checkout, both as it was spelt and where its links lead.
+// note logs a path of the checkout, both as it was spelt and where its links lead, and an executable anywhere.
 func note(verb, name string) {
 	if !strings.HasPrefix(name, "/") {
 		dir, _ := syscall.Getwd()
 		name = dir + "/" + name
 	}
-	for _, spelling := range []string{name, resolve(name)} {
+	target := resolve(name)
+	var info syscall.Stat_t
+	if target != home && syscall.Stat(target, &info) == nil && info.Mode&syscall.S_IFMT == syscall.S_IFREG && info.Mode&syscall.S_IXUSR != 0 {
+		once(verb + "-executable " + strconv.Quote(target) + "\n")
+	}
+	for _, spelling := range []string{name, target} {
 		if strings.HasPrefix(spelling, checkout) {
 			once(verb + " " + strconv.Quote(spelling) + "\n")
 		}

@@ -1,0 +1,40 @@
+package selector_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestAMapFollowsTestsIntoTheProgramsThatTheyBuild(t *testing.T) {
+	t.Parallel()
+	repo := readTree(t, "testdata/programs.txtar")
+	recorded := newRecorder(t).record(t, repo, nil)
+	// These start what no probe sees, or depend on more than a program's run.
+	each := func(tests ...string) string {
+		return picked("each", tests, "TestFlags", "TestList", "TestOnlyBuilds", "TestTags")
+	}
+	once := func(tests ...string) string { return picked("once", tests, "TestScript", "TestShell", "TestSize") }
+	const words, greet = "words/words.go", "greet/main.go"
+	everyRun := each("TestRun") + "greet(compile) " + once("TestAgain", "TestBye", "TestHello", "TestMotto")
+	stories := []story{
+		{"code that one run enters", repo.edit(greet, "words.Hello()", `words.Hello() + ""`), each() + "greet(compile) " + once("TestHello")},
+		{"code that go run and a grandchild enter", repo.edit(greet, "words.Bye()", `words.Bye() + ""`), each("TestRun") + "greet(compile) " + once("TestAgain", "TestBye")},
+		{"a library of the program, whose tests go test runs", repo.edit(words, `"hello"`, `"hi"`), each("TestTest") + once("TestHello") + "words(compile)"},
+		{"a file that the program reads", repo.touch("once/motto"), each() + once("TestMotto")},
+		{"code outside the program", repo.edit("idle/main.go", "{}", "{ print() }"), each() + "idle(compile) " + once()},
+		{"a new test that go test may choose", repo.edit("words/words_test.go", "", "func TestSpareToo(t *testing.T) {}"), each("TestTest") + once() + "words(TestSpareToo)"},
+		{"a new init", repo.edit(greet, "", "func init() {}"), everyRun},
+		{"a new variable, whose initialiser may panic", repo.edit(greet, "", "var first = os.Args[5]"), everyRun},
+		{"an import with an initialiser", repo.edit(greet, `"m/words"`, `"m/words"; _ "m/hooks"`), everyRun},
+		{"code that only the race detector builds", tree{"greet/race.go": "//go:build race\n\npackage main\n\nfunc broken() { broken }"}, everyRun},
+	}
+	for i := range stories {
+		stories[i].want = strings.TrimSpace(stories[i].want)
+	}
+	repo.tellWith(t, recorded, stories)
+}
+
+func picked(dir string, tests []string, more ...string) string {
+	return dir + "(" + strings.Join(slices.Sorted(slices.Values(slices.Concat(tests, more))), ",") + ") "
+}

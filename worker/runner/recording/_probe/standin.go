@@ -1,0 +1,123 @@
+package assayprobe
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sort"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// A test finds its own binary first on its PATH, under the name go. That hands
+// the real go the overlay, so the programs that the test builds have probes too.
+
+const standInName = ".bin/go"
+
+// followedFlags choose no other source than the gate's own build does, but for -race. Each says if it takes a value.
+var followedFlags = map[string]bool{
+	"o": true, "ldflags": true, "run": true, "skip": true, "count": true, "timeout": true, "parallel": true,
+	"v": false, "c": false, "race": false, "trimpath": false, "buildvcs": false, "failfast": false, "short": false, "json": false,
+}
+
+// freeSettings choose no source either, but for CGO_ENABLED.
+const freeSettings = " GOBIN GOCACHE GOTMPDIR GOPROXY GOMAXPROCS GOTRACEBACK GORACE CGO_ENABLED "
+
+// withStandIn sets the stand-in up for one process of a test binary, and gives that process's environment.
+func withStandIn(binary string, environment []string) []string {
+	realGo, err := exec.LookPath("go")
+	if err != nil {
+		return environment
+	}
+	check(os.Mkdir(filepath.Dir(binary+standInName), 0o700))
+	check(os.Link(binary, binary+standInName))
+	check(os.Symlink(realGo, binary+".go"))
+	check(os.WriteFile(binary+".settings", []byte(goSettings(environment)), 0o600))
+	return append(environment, "PATH="+filepath.Dir(binary+standInName)+":"+os.Getenv("PATH"))
+}
+
+func goSettings(environment []string) string {
+	var settings []string
+	for _, entry := range environment {
+		name, value, _ := strings.Cut(entry, "=")
+		if (strings.HasPrefix(name, "GO") || strings.HasPrefix(name, "CGO_")) && value != "" && !strings.Contains(freeSettings, " "+name+" ") {
+			settings = append(settings, entry)
+		}
+	}
+	sort.Strings(settings)
+	return strings.Join(settings, "\x00")
+}
+
+func standsInFor(program string) (tests string, ok bool) {
+	tests = strings.TrimSuffix(program, standInName)
+	return tests, tests != program && syscall.Access(tests+".settings", 0) == nil
+}
+
+// standIn becomes the real go. A command that it cannot follow counts as spawning.
+func standIn(tests string, joined bool) {
+	realGo, err := os.Readlink(tests + ".go")
+	check(err)
+	settings, err := os.ReadFile(tests + ".settings")
+	check(err)
+	args, importPath, line := os.Args[1:], "", "spawn"
+	if target, ok := targetOf(args); ok && joined && string(settings) == goSettings(os.Environ()) {
+		importPath = locate(realGo, target)
+	}
+	if importPath != "" {
+		args, line = follow(args, importPath)
+	}
+	if joined {
+		write("join " + strconv.Quote(self) + "\n" + line + "\n")
+	}
+	check(syscall.Exec(realGo, append([]string{os.Args[0]}, args...), os.Environ()))
+}
+
+// targetOf finds the one package that a command builds.
+func targetOf(args []string) (target string, ok bool) {
+	if len(args) == 0 || args[0] != "build" && args[0] != "install" && args[0] != "run" && args[0] != "test" {
+		return "", false
+	}
+	for i := 1; i < len(args); i++ {
+		name, _, joined := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		takesValue, followed := followedFlags[strings.TrimPrefix(name, "test.")]
+		switch isFlag := strings.HasPrefix(args[i], "-"); {
+		case !isFlag && args[0] == "run":
+			return args[i], true
+		case !isFlag && target == "":
+			target = args[i]
+		case !isFlag || !followed:
+			return "", false
+		case takesValue && !joined:
+			i++
+		}
+	}
+	if target == "" {
+		target = "."
+	}
+	return target, true
+}
+
+// locate gives the import path of a package of the checkout. A pattern could match more in a later tree.
+func locate(realGo, target string) string {
+	output, err := exec.Command(realGo, "list", "-find", "-f", "{{.ImportPath}} {{.Dir}}/", target).Output()
+	importPath, dir, _ := strings.Cut(string(output), " ")
+	if err != nil || strings.Count(dir, "\n") != 1 || !strings.HasPrefix(dir, checkout+"/") || strings.Contains(target, "...") || target == "tool" || target == "work" {
+		return ""
+	}
+	return importPath
+}
+
+// follow adds the probes to a build, and gives its line of the log.
+func follow(args []string, importPath string) (probed []string, line string) {
+	list, err := os.OpenFile(built, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	check(err)
+	_, err = list.WriteString(importPath + "\n")
+	check(err)
+	added := []string{args[0], "-overlay=" + overlay}
+	if args[0] == "test" {
+		// go's result cache would skip the tests, and take the probe's place as watcher.
+		importPath, added = importPath+".test", append(added, "-vet=off", "-count=1")
+	}
+	return append(added, args[1:]...), "build " + importPath
+}
