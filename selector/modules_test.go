@@ -86,7 +86,7 @@ func TestAMapBoundsAChangeOfVersions(t *testing.T) {
 		{"one that it links through another", bump(repo, "back"), front},
 		{"go.mod alone", repo.edit("go.mod", "side v1.0.0", "side v1.1.0").with(repo.edit("reader/a_test.go", "One", "Two")), side},
 		{"a module that none links", repo.edit("go.sum", "", "example.com/other v1.0.0 h1:a="), "front(compile) plain(compile) reader side(compile)"},
-		{"a module that the gate does not build", repo.edit("_tools/go.mod", "", "require example.com/side v1.1.0").with(repo.edit("side/a_test.go", "", "// A note.")), "side(TestOne)"},
+		{"a module that the gate does not build", repo.edit("_tools/go.mod", "", "require example.com/side v1.1.0").with(repo.edit("go.sum", "", "")), "front(compile) plain(compile) reader side(compile)"},
 		{"a go version that behaves alike", repo.edit("go.mod", "1.18", "1.20").with(repo.edit("go.sum", "", "")), "front(compile) plain(compile) reader side(compile)"},
 		{"one that does not", repo.edit("go.mod", "1.18", "1.21"), full},
 		{"a replacement", repo.edit("go.mod", "", "replace (\nexample.com/back => ./back\n)"), full},
@@ -108,7 +108,7 @@ func TestAMapBoundsAChangeOfVersions(t *testing.T) {
 		{"a module that only go.sum shows", bump(old, "back"), front},
 		{"one of which go.sum has two versions", old.edit("go.sum", "", "example.com/back v1.1.0 h1:a="), front},
 	})
-	for name, settings := range map[string]string{"dependencies": "dependencies: [go.mod]", "prepare": "prepare: 'true'"} {
+	for name, settings := range map[string]string{"dependencies": "dependencies: [go.mod], bootstrap: {run: go mod download, inputs: [go.mod, go.sum]}", "prepare": "prepare: 'true'"} {
 		t.Run("a gate with "+name, func(t *testing.T) {
 			t.Parallel()
 			wary := repo.with(repo.edit(contract, "runner: go", "runner: go, "+settings))
@@ -131,5 +131,31 @@ func TestAMapBoundsAChangeOfVersions(t *testing.T) {
 				t.Errorf("the entry for %s was kept: %t", dir, kept)
 			}
 		}
+	})
+}
+
+func TestAnEditThatOnlyThirdPartyCodeImportsRunsItsTests(t *testing.T) {
+	t.Parallel()
+	url, sums := registry(t, map[string]tree{
+		"example.com/front": {"go.mod": "module example.com/front\n", "front.go": `package front; import (_ "example.com/back"; _ "example.com/m/core")`},
+	})
+	const test = "\nimport (\"testing\"; _ \"%s\")\nfunc TestOne(*testing.T) {}\n"
+	repo := tree{
+		".assay/contract.yaml": "version: 1\nenv: {GOPROXY: '" + url + "', GOSUMDB: 'off'}\ngates: [{name: unit, runner: go}]\n",
+		"go.mod":               "module example.com/m\ngo 1.20\nrequire example.com/front v1.0.0\nrequire example.com/back v1.0.0 // indirect\nreplace example.com/back => ./_fork\n",
+		"go.sum":               sums,
+		"_fork/go.mod":         "module example.com/back\ngo 1.20\n",
+		"_fork/back.go":        "package back\nconst Size = 1\n",
+		"core/core.go":         "package core\nconst Size = 1\n",
+		"front/a_test.go":      "package front" + fmt.Sprintf(test, "example.com/front"),
+		"plain/a_test.go":      "package plain" + fmt.Sprintf(test, "os"),
+	}
+	newTest := repo.edit("plain/a_test.go", "", "func TestTwo(*testing.T) {}")
+	fork := story{"a replaced module", repo.edit("_fork/back.go", "1", "2").with(newTest), "full/dependency_changed"}
+	repo.tell(t, []story{fork})
+	recorded := newRecorder(t).record(t, repo, nil)
+	repo.tellWith(t, recorded, []story{
+		{"a package of the same module", repo.edit("core/core.go", "1", "2"), "core(compile) front"},
+		{"a replaced module's go version", repo.edit("_fork/go.mod", "1.20", "1.17").with(newTest), "full/dependency_changed"},
 	})
 }

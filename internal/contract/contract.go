@@ -87,6 +87,8 @@ type Gate struct {
 	// Dependencies are the files whose change runs this gate in full. They
 	// include the runner's usual ones and the bootstrap's inputs.
 	Dependencies Globs `json:"dependencies,omitempty"`
+	// ListedDependencies are those that the contract itself names.
+	ListedDependencies Globs `json:"-"`
 	// Prepare runs offline on every tree, before the gate's units.
 	Prepare string            `json:"prepare,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`

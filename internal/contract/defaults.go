@@ -21,8 +21,6 @@ var defaultLimits = Limits{Memory: 8 << 30, Processes: 4096, Disk: 8 << 30, Log:
 
 var defaultDocs = Globs{"**/*.{md,rst,adoc}", "{LICENSE,LICENCE,COPYING,NOTICE,AUTHORS,CONTRIBUTORS}{,.txt}"}
 
-const goModuleFiles = "go.{mod,sum,work,work.sum}"
-
 // goBootstrap downloads what each module needs. A vendored module needs
 // nothing, nor does one that has no go.sum.
 var goBootstrap = Bootstrap{
@@ -32,7 +30,7 @@ var goBootstrap = Bootstrap{
 done && find . -name testdata -prune -o -name go.work -print | while IFS= read -r work; do
   [ -d "${work%/*}/vendor" ] || go -C "${work%/*}" mod download || exit
 done`,
-	Inputs: Globs{"**/" + goModuleFiles, "**/vendor/modules.txt"},
+	Inputs: Globs{"**/go.{mod,sum,work,work.sum}", "**/vendor/modules.txt"},
 	Dir:    ".",
 }
 
@@ -50,7 +48,7 @@ var nodeConfiguration = Globs{
 }
 
 var conventions = map[Runner]convention{
-	Go: {tool: "go", configuration: Globs{goModuleFiles, "vendor/modules.txt"}},
+	Go: {tool: "go", configuration: Globs{"go.{mod,sum,work,work.sum}", "vendor/modules.txt"}},
 	Pytest: {
 		tool: "python3", run: "pytest", tests: Globs{"**/test_*.py", "**/*_test.py"},
 		configuration: Globs{
@@ -97,6 +95,7 @@ func (g *Gate) fillDefaults() {
 	if len(g.Tests) == 0 && usual.tests != nil {
 		g.Tests = usual.tests.Under(g.Dir)
 	}
+	g.ListedDependencies = slices.Clone(g.Dependencies)
 	for _, name := range usual.configuration {
 		g.Dependencies = append(g.Dependencies, Globs{"**/" + name}.Under(g.Dir)...)
 	}

@@ -46,7 +46,7 @@ func PickGoFlags(words []string, keep func(name string) bool) (kept []string) {
 // GoFlags lists the flags that a gate gives go or its tests, in its args or in
 // GOFLAGS. It leaves out -count=1, which every run has.
 func (g Gate) GoFlags() []GoFlag {
-	return slices.DeleteFunc(ParseGoFlags(slices.Concat(g.Args, strings.Fields(g.Env["GOFLAGS"]))), func(flag GoFlag) bool {
+	return slices.DeleteFunc(append(ParseGoFlags(g.Args), ParseGoFlags(strings.Fields(g.Env["GOFLAGS"]))...), func(flag GoFlag) bool {
 		return flag.Name == "" || flag.Name == "count" && flag.Value == "1"
 	})
 }
@@ -61,11 +61,4 @@ func (g Gate) HasGoFlag(names ...string) bool {
 func (g Gate) OnlyLinksModules() bool {
 	downloads := g.Bootstrap != nil && slices.Contains([]string{goBootstrap.Run, "go mod download"}, strings.TrimSpace(g.Bootstrap.Run))
 	return downloads && g.Prepare == "" && len(g.Services) == 0 && !g.HasGoFlag("mod", "modfile", "toolexec", "exec")
-}
-
-// ListsDependency reports whether a go gate's contract names a module's file itself, and not by convention.
-func (g Gate) ListsDependency(name string) bool {
-	return slices.ContainsFunc(g.Dependencies, func(pattern string) bool {
-		return !strings.HasSuffix(pattern, goModuleFiles) && !slices.Contains(g.Bootstrap.Inputs, pattern) && Globs{pattern}.Match(name)
-	})
 }

@@ -20,8 +20,8 @@ type reach struct {
 	rebuilt, told map[part]bool
 	// inputs lists each changed file with a part that it is built into.
 	inputs []input
-	// repinned says that a change to go.mod or go.sum was bounded, so every package must be built.
-	repinned bool
+	// repinned names a go.mod or go.sum whose change was bounded, so that every package must be built.
+	repinned string
 	// recorded is the map's entry for the gate, if it was made under the head's set-up.
 	recorded *impactmap.Gate
 }
@@ -53,6 +53,7 @@ func follow(q language.Query, strays []string) (language.Impact, error) {
 	r := &reach{graph: g, rebuilt: map[part]bool{}, told: map[part]bool{}, recorded: recordingOf(q)}
 	r.followBuild()
 	r.followModules()
+	r.followForks()
 	for _, name := range strays {
 		r.Own(name)
 	}

@@ -27,12 +27,14 @@ type layout struct {
 	workspace []string
 	// homes maps a module path to the folders that may supply it.
 	homes map[string][]string
+	// forks marks the folders that stand in for a module which the gate's modules require indirectly.
+	forks map[string]bool
 }
 
 func readLayout(q language.Query, tree *proof.Snapshot) (*layout, error) {
 	l := &layout{
 		query: q, tree: tree, sources: map[string][]proof.File{}, modules: map[string]proof.File{},
-		assembly: map[string]bool{}, homes: map[string][]string{},
+		assembly: map[string]bool{}, homes: map[string][]string{}, forks: map[string]bool{},
 	}
 	for _, file := range tree.Files {
 		switch name := file.Path; {
@@ -89,6 +91,18 @@ func (l *layout) addReplacements(dir string, replacements []*modfile.Replace) {
 	}
 }
 
+func (l *layout) addForks(dir string, module *modfile.File) {
+	if !l.covers(dir) && !proof.Within(dir, l.query.Gate.Dir) {
+		return
+	}
+	for _, replace := range module.Replace {
+		isIndirect := func(line *modfile.Require) bool { return line.Indirect && line.Mod.Path == replace.Old.Path }
+		if modfile.IsDirectoryPath(replace.New.Path) && slices.ContainsFunc(module.Require, isIndirect) {
+			l.forks[path.Join(dir, replace.New.Path)] = true
+		}
+	}
+}
+
 // readModules learns the module paths. Each module is taken to see all the
 // others, whether or not a workspace or a replacement says so: that only widens.
 func (l *layout) readModules() error {
@@ -103,6 +117,7 @@ func (l *layout) readModules() error {
 		module, err := modfile.Parse(l.modules[dir].Path, content, nil)
 		if err == nil {
 			l.addReplacements(dir, module.Replace)
+			l.addForks(dir, module)
 		} else if l.covers(dir) || proof.Within(dir, l.query.Gate.Dir) {
 			return err
 		}

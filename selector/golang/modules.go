@@ -1,10 +1,13 @@
 package golang
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/selector/impactmap"
+	"github.com/assay/assay/selector/impactmap/outline"
 )
 
 // followModules runs the whole gate for a change to its dependencies. If the change
@@ -13,24 +16,51 @@ func (r *reach) followModules() {
 	q := r.query
 	bounded := slices.ContainsFunc(q.Changed, impactmap.IsModuleFile) && r.recorded != nil && r.recorded.Pinned && r.recorded.Describes(q.Gate, q.Base)
 	for _, name := range q.Changed {
-		module, pins := r.pinsDependencies(name)
-		if bounded && impactmap.IsModuleFile(name) {
+		if module, pins := r.pinsDependencies(name); bounded && impactmap.IsModuleFile(name) {
 			r.Bound(name)
-		}
-		if !pins || !r.buildsUnder(module) {
-			continue
-		}
-		r.Own(name)
-		if !r.Bounded[name] {
+			r.repinned = cmp.Or(r.repinned, name)
+		} else if pins && r.buildsUnder(module) {
+			r.Own(name)
 			r.Whole = proof.Reasonf(proof.CodeDependencyChanged, "%s changed, which gate %s depends on", name, q.Gate.Name)
-			continue
-		}
-		// Only a build shows that go.mod and go.sum still supply every import.
-		r.repinned = true
-		for _, dir := range r.units() {
-			r.pick(dir, proof.Reasonf(proof.CodeDependencyChanged, "%s changed", name))
 		}
 	}
+	if r.repinned != "" {
+		// Only a build shows that go.mod and go.sum still supply every import.
+		for _, dir := range r.units() {
+			r.pick(dir, proof.Reasonf(proof.CodeDependencyChanged, "%s changed", r.repinned))
+		}
+	}
+}
+
+// followForks runs the whole gate for a change to a module of the repository that only third-party code imports.
+func (r *reach) followForks() {
+	unseen := maps.Clone(r.forks)
+	for dir, importers := range r.importers {
+		if module, _ := r.moduleOf(dir); unseen[module] && slices.ContainsFunc(importers, func(p part) bool { return !proof.Within(module, p.dir) }) {
+			delete(unseen, module)
+		}
+	}
+	for _, name := range r.query.Changed {
+		if module, _ := r.moduleOf(dirOf(name)); unseen[module] && !isTestFile(name) && !r.query.IsDoc(name) {
+			r.Own(name)
+			r.Whole = proof.Reasonf(proof.CodeDependencyChanged, "%s changed, which replaces a module that gate %s depends on", name, r.query.Gate.Name)
+		}
+	}
+}
+
+// lentEdit gives a reason if a unit links third-party code that imports an edited folder. No outline shows what that code uses.
+func (n *narrower) lentEdit(unit *impactmap.Unit) proof.Reason {
+	for _, dir := range unit.Lent {
+		if _, known := n.altered[dir]; !known {
+			recorded := cmp.Or(n.query.Map.Packages[dir], &outline.Package{})
+			now, err := outline.Fingerprint(n.tree, dir, n.sources[dir], recorded.Embeds)
+			n.altered[dir] = err != nil || now != recorded.Source || slices.ContainsFunc(n.query.Changed, func(name string) bool { return dirOf(name) == dir })
+		}
+		if n.altered[dir] {
+			return proof.Reasonf(proof.CodeImportsChanged, "it links a third-party package that imports %s, which changed", dir)
+		}
+	}
+	return proof.Reason{}
 }
 
 func (r *reach) buildsUnder(module string) bool {

@@ -22,6 +22,8 @@ type narrower struct {
 	// findings is indexed by Unit.Reflective.
 	findings map[bool]*findings
 	states   map[string]pathState
+	// altered holds, for the folders that third-party code imports, whether they were edited.
+	altered map[string]bool
 	// pins are the head's and the base's, once a unit needs them.
 	pins []*impactmap.Pins
 }
@@ -49,7 +51,7 @@ func (r *reach) narrow() error {
 	}
 	n := &narrower{
 		reach: r, head: &outlines{graph: r.graph, loaded: map[string]*source{}},
-		findings: map[bool]*findings{}, states: map[string]pathState{},
+		findings: map[bool]*findings{}, states: map[string]pathState{}, altered: map[string]bool{},
 	}
 	n.addRecordedReaders()
 	if len(n.Picks) == 0 {
@@ -70,10 +72,13 @@ func (r *reach) narrow() error {
 	return n.head.err
 }
 
-// addRecordedReaders picks the packages whose reads no string literal showed, or whose programs no import did.
+// addRecordedReaders picks the packages whose reads no string literal showed, or whose links no import did.
 func (n *narrower) addRecordedReaders() {
 	for _, dir := range sortedKeys(n.recorded.Units) {
 		unit := n.recorded.Units[dir]
+		if why := n.lentEdit(unit); why.Code != "" && n.hasTests(dir) {
+			n.pick(dir, why)
+		}
 		for _, changed := range n.inputs {
 			if _, linked := slices.BinarySearch(unit.Links, changed.dir); linked && unit.RunsPrograms() && n.hasTests(dir) {
 				n.pick(dir, proof.Reasonf(proof.CodeSpawnsProcess, "its tests run a program that uses %s", changed.name))
@@ -167,7 +172,7 @@ func (n *narrower) findingsFor(unit *impactmap.Unit) *findings {
 func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 	found, pick := n.findingsFor(unit), n.Picks[dir]
 	whole := func(why proof.Reason) { n.Picks[dir] = language.Pick{Why: why} }
-	if why := n.movedModule(dir, unit); why.Code != "" {
+	if why := cmp.Or(n.movedModule(dir, unit), n.lentEdit(unit)); why.Code != "" {
 		whole(why)
 		return
 	}
@@ -199,7 +204,7 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 			pick.Only = names
 		}
 		n.Picks[dir] = pick
-	case n.rebuilt[part{dir, true}] || n.repinned:
+	case n.rebuilt[part{dir, true}] || n.repinned != "":
 		n.Picks[dir] = language.Pick{
 			Selection: proof.Selection{CompileOnly: true},
 			Why:       proof.Reasonf(proof.CodeCompileOnly, "%s, but no test enters what changed", pick.Why.Message),

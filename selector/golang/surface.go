@@ -13,7 +13,7 @@ import (
 // the change cannot stop them compiling: the compiler checks a package against
 // its imports' declarations, and never against their bodies.
 func (n *narrower) spareImporters() {
-	if n.repinned {
+	if n.repinned != "" {
 		return
 	}
 	edited, exposed := make(map[part]bool), make(map[part]bool)

@@ -54,6 +54,8 @@ type Gate struct {
 type Unit struct {
 	// Links lists the repository's folders that are built into the binary, or into the programs that it runs.
 	Links []string `json:"links"`
+	// Lent lists those of Links that third-party code imports, however indirectly.
+	Lent []string `json:"lent,omitempty"`
 	// Modules holds the other modules that are built into them, each as Pins.Of gives it.
 	Modules map[string]string `json:"modules,omitempty"`
 	// Reflective marks a binary that can find a method by a computed name.

@@ -28,7 +28,7 @@ func (g *Gate) Describes(gate contract.Gate, tree *proof.Snapshot) bool {
 func CanPin(gate contract.Gate, tree *proof.Snapshot) bool {
 	return gate.OnlyLinksModules() && !slices.ContainsFunc(tree.Files, func(file proof.File) bool {
 		return path.Base(file.Path) == "go.work" || strings.HasSuffix("/"+file.Path, "/vendor/modules.txt") ||
-			IsModuleFile(file.Path) && (file.Mode == proof.ModeSymlink || gate.ListsDependency(file.Path))
+			IsModuleFile(file.Path) && (file.Mode == proof.ModeSymlink || gate.ListedDependencies.Match(file.Path))
 	})
 }
 

@@ -25,8 +25,8 @@ type listed struct {
 type binary struct {
 	dir                        string
 	tests, reflective, watched bool
-	// links holds folders of the tree, and modules the paths of other modules.
-	links, modules []string
+	// links and lent hold folders of the tree, as in a Unit, and modules the paths of other modules.
+	links, lent, modules []string
 }
 
 // readListing says what each binary links, by import path. It leaves out one that
@@ -49,6 +49,7 @@ func (b *Build) readListing(listing string, reflective, raw map[string]bool) (ma
 			return !tracked
 		})
 	}
+	borrows := b.borrowers(packages)
 	binaries := make(map[string]*binary)
 	for importPath, p := range packages {
 		dir, inside := b.inTree(p.Dir)
@@ -66,6 +67,7 @@ func (b *Build) readListing(listing string, reflective, raw map[string]bool) (ma
 			if dir, inside := b.inTree(linked.Dir); inside && b.Packages[dir] != nil {
 				built.links = append(built.links, dir)
 			}
+			built.lent = append(built.lent, borrows[name]...)
 			if linked.Module.Path != "" && !linked.Module.Main {
 				built.modules = append(built.modules, linked.Module.Path)
 			}
@@ -73,6 +75,28 @@ func (b *Build) readListing(listing string, reflective, raw map[string]bool) (ma
 		binaries[importPath] = built
 	}
 	return binaries, nil
+}
+
+// borrowers lists, for each third-party package, the tree's folders that it depends on.
+func (b *Build) borrowers(packages map[string]listed) map[string][]string {
+	borrows := make(map[string][]string)
+	for importPath, p := range packages {
+		if p.Standard || b.isOurs(p) {
+			continue
+		}
+		for _, name := range p.Deps {
+			if dependency := packages[name]; !dependency.Standard && b.isOurs(dependency) {
+				dir, _ := b.inTree(dependency.Dir)
+				borrows[importPath] = append(borrows[importPath], dir)
+			}
+		}
+	}
+	return borrows
+}
+
+func (b *Build) isOurs(p listed) bool {
+	dir, inside := b.inTree(p.Dir)
+	return inside && b.Packages[dir] != nil
 }
 
 // evades reports whether a package can open a file unseen. Raw holds the folders that make system calls for it.
@@ -88,12 +112,12 @@ func (b *Build) link(unit *impactmap.Unit, dir string, binaries []*binary, pinne
 	unit.Modules = make(map[string]string)
 	for _, built := range binaries {
 		unit.Links, unit.Reflective = append(unit.Links, built.links...), unit.Reflective || built.reflective
+		unit.Lent = append(unit.Lent, built.lent...)
 		for _, module := range built.modules {
 			if pinned {
 				unit.Modules[module] = b.pins.Of(dir, module)
 			}
 		}
 	}
-	slices.Sort(unit.Links)
-	unit.Links = slices.Compact(unit.Links)
+	unit.Links, unit.Lent = slices.Compact(slices.Sorted(slices.Values(unit.Links))), slices.Compact(slices.Sorted(slices.Values(unit.Lent)))
 }
