@@ -16,7 +16,7 @@ func TestAMapFollowsTestsIntoTheProgramsThatTheyBuild(t *testing.T) {
 	}
 	once := func(tests ...string) string { return picked("once", tests, "TestScript", "TestShell", "TestSize") }
 	const words, greet = "words/words.go", "greet/main.go"
-	everyRun := each("TestRun") + "greet(compile) " + once("TestAgain", "TestBye", "TestHello", "TestMotto")
+	everyRun := each("TestRun", "TestStatic") + "greet(compile) once"
 	stories := []story{
 		{"code that one run enters", repo.edit(greet, "words.Hello()", `words.Hello() + ""`), each() + "greet(compile) " + once("TestHello")},
 		{"code that go run and a grandchild enter", repo.edit(greet, "words.Bye()", `words.Bye() + ""`), each("TestRun") + "greet(compile) " + once("TestAgain", "TestBye")},
@@ -37,4 +37,17 @@ func TestAMapFollowsTestsIntoTheProgramsThatTheyBuild(t *testing.T) {
 
 func picked(dir string, tests []string, more ...string) string {
 	return dir + "(" + strings.Join(slices.Sorted(slices.Values(slices.Concat(tests, more))), ",") + ") "
+}
+
+func TestAMapFollowsTestsIntoAServerThatTheyLeaveRunning(t *testing.T) {
+	t.Parallel()
+	const server = "server/main.go"
+	repo := readTree(t, "testdata/server.txtar")
+	repo.tellWith(t, newRecorder(t).record(t, repo, nil), []story{
+		{"its lines", repo.edit(server, "func main", "\nfunc main"), "client(TestLine) server(compile)"},
+	})
+	escapes := repo.with(repo.edit("client/client_test.go", "Setsid: false", "Setsid: true"))
+	escapes.tellWith(t, newRecorder(t).record(t, escapes, nil), []story{
+		{"one that outlives its run", escapes.edit(server, `"pong"`, `"gone"`), "client server(compile)"},
+	})
 }

@@ -190,7 +190,7 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 	tests := slices.Collect(n.facts[part{dir, true}].all(factTest))
 	reasons := make(map[string]proof.Reason)
 	for _, name := range tests {
-		if why := n.reasonToRun(found, dir, name, unit.Tests[name]); why.Code != "" {
+		if why := n.reasonToRun(found, dir, name, unit); why.Code != "" {
 			reasons[name] = why
 		}
 	}
@@ -220,7 +220,8 @@ func rank(why proof.Reason) int {
 }
 
 // reasonToRun completes the sentence "TestName ...", or is zero.
-func (n *narrower) reasonToRun(found *findings, dir, name string, test *impactmap.Test) proof.Reason {
+func (n *narrower) reasonToRun(found *findings, dir, name string, unit *impactmap.Unit) proof.Reason {
+	test := unit.Tests[name]
 	switch {
 	case found.tests[testName{dir, name}]:
 		return proof.Reasonf(proof.CodeTestChanged, "is new or changed")
@@ -232,7 +233,7 @@ func (n *narrower) reasonToRun(found *findings, dir, name string, test *impactma
 	case test.Fragile && n.rebuilt[part{dir, true}]:
 		return cmp.Or(n.doubt(found, test.Footprint), proof.Reasonf(proof.CodeSharedState, "observes line numbers or allocations"))
 	}
-	return cmp.Or(n.doubt(found, test.Footprint), n.doubtPrograms(found, dir, test.Footprint, test.Fragile))
+	return cmp.Or(n.doubt(found, test.Footprint), n.doubtPrograms(found, dir, test.Footprint, test.Fragile), n.doubtPrograms(found, dir, unit.Shared, test.Fragile))
 }
 
 func (n *narrower) doubt(found *findings, footprint impactmap.Footprint) proof.Reason {

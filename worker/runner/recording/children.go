@@ -23,13 +23,13 @@ func (t *traceReader) followChildren(processes []*process) (followed []*binary) 
 	ran := make(map[string]bool)
 	for _, p := range processes {
 		for _, part := range p.segments {
-			for _, name := range part.programs {
+			for i, name := range slices.Concat(part.programs, part.built) {
 				program := t.binaries[name]
 				if program == nil || !program.watched || t.Packages[program.dir] == nil || t.Packages[program.dir].Opaque {
 					part.Spawns = true
 					continue
 				}
-				if part.Run(program.dir, program.tests); !ran[name] {
+				if part.Run(program.dir, program.tests); i < len(part.programs) && !ran[name] {
 					ran[name], followed = true, append(followed, program)
 				}
 			}
@@ -53,8 +53,12 @@ func (p *process) markUnseen(ran map[string]bool) {
 			strangers[executable]--
 		}
 	}
-	isIdle := func(executable string) bool { _, started := strangers[executable]; return !started }
 	for _, part := range p.segments {
+		started := make(map[string]bool)
+		for _, executable := range part.started {
+			started[executable] = true
+		}
+		isIdle := func(executable string) bool { return !started[executable] }
 		// A test may check a program's size or symbols, or only that it builds. TestMain checks that it is there.
 		builds := len(part.built) > 0 || len(p.segments[0].built) > 0
 		inspects := builds && (part.readsExecutable || part.test != "" && slices.ContainsFunc(part.found, isIdle))

@@ -24,9 +24,14 @@ func findHome() string {
 	return ""
 }
 
-// join answers the line that its parent wrote when it started this process, and names the main package.
+// join names the main package, and answers the line that its parent wrote when it started this process. go wrote none.
 func join() {
+	lines := "spawn\n"
 	if info, ok := debug.ReadBuildInfo(); ok {
-		write("join " + strconv.Quote(self) + "\nprogram " + info.Path + "\n")
+		lines = "program " + info.Path + "\n"
 	}
+	if resolve("/proc/"+strconv.Itoa(os.Getppid())+"/exe") != resolve(home+".go") {
+		lines += "join " + strconv.Quote(self) + "\n"
+	}
+	write(lines)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -128,19 +129,42 @@ func execute(kind string, tests []string, timeout time.Duration, flags ...string
 		}
 	}
 	command.Env = withStandIn(binary, append(command.Env, segmentsVariable+"=1"))
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	began := time.Now()
 	r := run{tests: tests, results: map[string]string{}, ok: command.Run() == nil}
 	r.took = time.Since(began)
 	r.waits = r.ok && command.ProcessState.UserTime()+command.ProcessState.SystemTime() < r.took/4
+	if command.Process != nil {
+		// A server that it left behind would do the work of later runs, unseen.
+		_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
+	}
+	escaped := ""
+	if kind == "start" && isInUse(binary+".hits") {
+		escaped = "spawn\n"
+	}
 
 	table, err := os.ReadFile(binary + ".hits")
 	check(err)
 	log, err := os.ReadFile(binary + ".log")
 	check(err)
 	header := append([]string{"run", kind, strconv.FormatBool(r.ok), strconv.FormatInt(r.took.Milliseconds(), 10)}, tests...)
-	r.report = strings.Join(header, " ") + "\n" + string(log) + drain("blocks", table, 0)
+	r.report = strings.Join(header, " ") + "\n" + escaped + string(log) + drain("blocks", table, 0)
 	r.readOutput(binary + ".out")
 	return r
+}
+
+// isInUse gives the processes that have a table a second to end.
+func isInUse(table string) bool {
+	file, err := os.Open(table)
+	check(err)
+	defer file.Close()
+	for tries := 0; tries < 100; tries++ {
+		if syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			return false
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return true
 }
 
 // readOutput finds the names that -test.list printed, and the results that -test.v did.

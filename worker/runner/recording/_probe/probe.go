@@ -61,6 +61,8 @@ func openTable() bool {
 		return false
 	}
 	defer syscall.Close(table)
+	// The mapping keeps the lock, which shows that a process is still there.
+	check(syscall.Flock(table, syscall.LOCK_SH))
 	var info syscall.Stat_t
 	check(syscall.Fstat(table, &info))
 	mapTable(table, int(info.Size), syscall.MAP_SHARED)
