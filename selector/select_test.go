@@ -75,7 +75,7 @@ func TestAChangeRunsWhatItReachesAndTheCanaries(t *testing.T) {
 		{"code that scripts may run", shop.touch("cli/cli.go"), "<vet> auth(TestKeys)! cli checks/news.sh checks/schema.sh"},
 		{"a filtered gate's path", shop.touch("web/app.ts"), "<vet> auth(TestKeys)! <web>"},
 		{"one gate's dependency", shop.touch("web/package.json"), "<vet> auth(TestKeys)! <web>"},
-		{"a script that a gate invokes", shop.touch("tools/run.sh"), "<vet> auth(TestKeys)! checks/news.sh checks/schema.sh"},
+		{"a script that a gate invokes", shop.touch("tools/run.sh"), "full/protected_path_changed"},
 		{"lifecycle files", tree{".tasks/1.json": `{"done": true}`, ".tasks/2.yml": "a: 1\n---\nb: 2"}, "none/lifecycle_only <tasks>"},
 		{"lifecycle files and documentation", shop.touch("README.md", ".tasks/notes"), "none/docs_only"},
 	})

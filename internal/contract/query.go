@@ -29,8 +29,9 @@ func (c *Contract) IsLifecycle(path string) bool { return !inDir(path) && c.Life
 // Guarded lists the changed paths whose edit needs an operator's approval.
 func (c *Contract) Guarded(changed []string) []string {
 	var guarded []string
+	invoked := c.invoked()
 	for _, path := range changed {
-		if inDir(path) || c.Protected.Match(path) {
+		if inDir(path) || c.Protected.Match(path) || invoked[path] {
 			guarded = append(guarded, path)
 		}
 	}

@@ -59,11 +59,12 @@ func TestAnotherProjectIsNotSentToTheOnlyRepository(t *testing.T) {
 }
 
 func TestAChangeCannotSupplyItsOwnJudge(t *testing.T) {
-	guarded := rig.Scripts + "protected: [judge.sh]\n"
-	p := project(t, rig.Files{contract.Path: guarded, "judge.sh": "true", "checks/judged.sh": "sh judge.sh"})
+	guarded := rig.Scripts + "protected: [judge.sh]\nprepare: sh setup.sh\n"
+	p := project(t, rig.Files{contract.Path: guarded, "judge.sh": "true", "setup.sh": "true", "checks/judged.sh": "sh judge.sh"})
 	lenient := p.Propose("Pass anything", rig.Files{contract.Path: "version: 1\ngates: [{name: none, run: 'true'}]\n", "checks/bad.sh": "false"})
 	script := p.Propose("Edit the judge", rig.Files{"judge.sh": "true # edited"})
-	for _, id := range []proof.ChangeID{lenient, script} {
+	unlisted := p.Propose("Edit what a gate runs", rig.Files{"setup.sh": "true # edited"})
+	for _, id := range []proof.ChangeID{lenient, script, unlisted} {
 		if waiting := p.Because(id, proof.CodeApprovalRequired, "assay approve"); len(waiting.Jobs) > 0 {
 			t.Errorf("something ran before the approval: %+v", waiting.Jobs)
 		}
