@@ -27,7 +27,10 @@ func (p *Printer) Annotations(units []proof.UnitResult, tree fs.FS) {
 			failures = []proof.Failure{{}}
 		}
 		for _, failure := range failures {
-			title := strings.TrimSpace(unit.String() + " " + failure.Test)
+			title := unit.String()
+			if failure.Test != "" && failure.Test != unit.Name {
+				title += " " + failure.Test
+			}
 			var lines []string
 			for line := range strings.Lines(cmp.Or(failure.Output, unit.Explain().Message)) {
 				lines = append(lines, strings.ReplaceAll(Safe(strings.TrimRight(line, "\r\n")), "%", "%25"))

@@ -73,6 +73,8 @@ type junitProblem struct {
 type junitCase struct {
 	Name     string         `xml:"name,attr"`
 	Class    string         `xml:"classname,attr"`
+	File     string         `xml:"file,attr"`
+	Line     string         `xml:"line,attr"`
 	Status   string         `xml:"status,attr"`
 	Failures []junitProblem `xml:"failure"`
 	Errors   []junitProblem `xml:"error"`
@@ -134,6 +136,10 @@ func (c junitCase) count(attempt *proof.Attempt) {
 				fmt.Fprintln(&output, strings.TrimSpace(problem.Text))
 			}
 			fmt.Fprint(&output, c.Stdout, c.Stderr)
+			// A position in the failure's own words is the better one, and comes first.
+			if c.File != "" && c.Line != "" && !strings.Contains(output.String(), c.File) {
+				fmt.Fprintf(&output, "at %s:%s\n", c.File, c.Line)
+			}
 			attempt.Failures = append(attempt.Failures, proof.Failure{Test: name, Output: output.String()})
 		}
 	// GoogleTest and CTest mark a disabled test by its status alone.

@@ -18,3 +18,12 @@ func TestALatin1ReportIsReadAndADisabledTestIsNoPass(t *testing.T) {
 		t.Errorf("got %+v, %v", attempt, err)
 	}
 }
+
+func TestAFailureKeepsThePositionThatItsReportGives(t *testing.T) {
+	t.Parallel()
+	const report = `<testsuite><testcase name="a" file="spec/a.rb" line="7"><failure>no</failure></testcase></testsuite>`
+	var attempt proof.Attempt
+	if err := readJUnit(strings.NewReader(report), &attempt); err != nil || len(attempt.Failures) != 1 || attempt.Failures[0].Output != "no\nat spec/a.rb:7\n" {
+		t.Errorf("got %+v, %v", attempt, err)
+	}
+}
