@@ -153,6 +153,11 @@ func TestAnEditThatOnlyThirdPartyCodeImportsRunsItsTests(t *testing.T) {
 	newTest := repo.edit("plain/a_test.go", "", "func TestTwo(*testing.T) {}")
 	fork := story{"a replaced module", repo.edit("_fork/back.go", "1", "2").with(newTest), "full/dependency_changed"}
 	repo.tell(t, []story{fork})
+	const user = "package user\nimport _ \"example.com/back\"\n"
+	repo.with(tree{"tools/go.mod": "module tools", "tools/user.go": user}).tell(t, []story{fork})
+	repo.with(repo.edit("go.mod", "", "require tools v0.0.0\nreplace tools => ./tools").with(tree{"tools/go.mod": "module tools", "tools/user.go": user})).tell(t, []story{
+		{"but for one that the repository's own modules import", fork.edits, "plain tools(compile)"},
+	})
 	recorded := newRecorder(t).record(t, repo, nil)
 	repo.tellWith(t, recorded, []story{
 		{"a package of the same module", repo.edit("core/core.go", "1", "2"), "core(compile) front"},

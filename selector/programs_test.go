@@ -12,7 +12,7 @@ func TestAMapFollowsTestsIntoTheProgramsThatTheyBuild(t *testing.T) {
 	recorded := newRecorder(t).record(t, repo, nil)
 	// These start what no probe sees, or depend on more than a program's run.
 	each := func(tests ...string) string {
-		return picked("each", tests, "TestFlags", "TestList", "TestOnlyBuilds", "TestTags")
+		return picked("each", tests, "TestFlags", "TestGenerates", "TestList", "TestOnlyBuilds", "TestTags")
 	}
 	once := func(tests ...string) string { return picked("once", tests, "TestScript", "TestShell", "TestSize") }
 	const words, greet = "words/words.go", "greet/main.go"
@@ -24,6 +24,8 @@ func TestAMapFollowsTestsIntoTheProgramsThatTheyBuild(t *testing.T) {
 		{"a file that the program reads", repo.touch("once/motto"), each() + once("TestMotto")},
 		{"code outside the program", repo.edit("idle/main.go", "{}", "{ print() }"), each() + "idle(compile) " + once()},
 		{"a new test that go test may choose", repo.edit("words/words_test.go", "", "func TestSpareToo(t *testing.T) {}"), each("TestTest") + once() + "words(TestSpareToo)"},
+		{"lines that a golden file names", repo.edit("blank/main.go", "func", "\nfunc"), "blank(compile) " + each("TestGolden") + once()},
+		{"a profile that guides the compiler", tree{"idle/default.pgo": "?"}, each() + "idle(compile) " + once()},
 		{"a new init", repo.edit(greet, "", "func init() {}"), everyRun},
 		{"a new variable, whose initialiser may panic", repo.edit(greet, "", "var first = os.Args[5]"), everyRun},
 		{"an import with an initialiser", repo.edit(greet, `"m/words"`, `"m/words"; _ "m/hooks"`), everyRun},

@@ -105,6 +105,9 @@ func (r *reach) builtFrom(name string) []part {
 	if outline.IsSource(name) && r.uses(dir) {
 		parts = append(parts, part{dir, isTestFile(name)})
 	}
+	if path.Base(name) == "default.pgo" && r.facts[part{dir, false}].has(factMain) {
+		parts = append(parts, part{dir, false})
+	}
 	if outline.IsNative(name) {
 		if _, built := r.facts[part{dir, false}]; built {
 			parts = append(parts, part{dir, false})

@@ -27,14 +27,15 @@ type layout struct {
 	workspace []string
 	// homes maps a module path to the folders that may supply it.
 	homes map[string][]string
-	// forks marks the folders that stand in for a module which the gate's modules require indirectly.
-	forks map[string]bool
+	// forks holds the folders that stand in for a module which one of the gate's requires
+	// indirectly, each with all that this one replaces, and so may require it through.
+	forks map[string][]string
 }
 
 func readLayout(q language.Query, tree *proof.Snapshot) (*layout, error) {
 	l := &layout{
 		query: q, tree: tree, sources: map[string][]proof.File{}, modules: map[string]proof.File{},
-		assembly: map[string]bool{}, homes: map[string][]string{}, forks: map[string]bool{},
+		assembly: map[string]bool{}, homes: map[string][]string{}, forks: map[string][]string{},
 	}
 	for _, file := range tree.Files {
 		switch name := file.Path; {
@@ -95,11 +96,18 @@ func (l *layout) addForks(dir string, module *modfile.File) {
 	if !l.covers(dir) && !proof.Within(dir, l.query.Gate.Dir) {
 		return
 	}
+	var replaced, indirect []string
 	for _, replace := range module.Replace {
-		isIndirect := func(line *modfile.Require) bool { return line.Indirect && line.Mod.Path == replace.Old.Path }
-		if modfile.IsDirectoryPath(replace.New.Path) && slices.ContainsFunc(module.Require, isIndirect) {
-			l.forks[path.Join(dir, replace.New.Path)] = true
+		i := slices.IndexFunc(module.Require, func(line *modfile.Require) bool { return line.Mod.Path == replace.Old.Path })
+		if i < 0 || !modfile.IsDirectoryPath(replace.New.Path) {
+			continue
 		}
+		if replaced = append(replaced, path.Join(dir, replace.New.Path)); module.Require[i].Indirect {
+			indirect = append(indirect, path.Join(dir, replace.New.Path))
+		}
+	}
+	for _, fork := range indirect {
+		l.forks[fork] = append(l.forks[fork], replaced...)
 	}
 }
 

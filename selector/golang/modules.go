@@ -36,12 +36,17 @@ func (r *reach) followModules() {
 func (r *reach) followForks() {
 	unseen := maps.Clone(r.forks)
 	for dir, importers := range r.importers {
-		if module, _ := r.moduleOf(dir); unseen[module] && slices.ContainsFunc(importers, func(p part) bool { return !proof.Within(module, p.dir) }) {
+		module, _ := r.moduleOf(dir)
+		explains := func(importer part) bool {
+			other, _ := r.moduleOf(importer.dir)
+			return other != module && slices.Contains(unseen[module], other)
+		}
+		if unseen[module] != nil && slices.ContainsFunc(importers, explains) {
 			delete(unseen, module)
 		}
 	}
 	for _, name := range r.query.Changed {
-		if module, _ := r.moduleOf(dirOf(name)); unseen[module] && !isTestFile(name) && !r.query.IsDoc(name) {
+		if module, _ := r.moduleOf(dirOf(name)); unseen[module] != nil && !isTestFile(name) && !r.query.IsDoc(name) {
 			r.Own(name)
 			r.Whole = proof.Reasonf(proof.CodeDependencyChanged, "%s changed, which replaces a module that gate %s depends on", name, r.query.Gate.Name)
 		}

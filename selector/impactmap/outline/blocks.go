@@ -109,6 +109,9 @@ var (
 	fragileMembers = []string{"AllocsPerRun", "AllocsPerOp", "AllocedBytesPerOp", "ReadMemStats"}
 )
 
+// NamesLines reports whether a text may hold a position in Go source.
+func NamesLines(text []byte) bool { return sourceLine.Match(text) }
+
 func (w *walker) visit(node ast.Node) bool {
 	switch node := node.(type) {
 	case *ast.BlockStmt:

@@ -49,6 +49,8 @@ type Build struct {
 	blocks int
 	// fragile and blind hold the blocks that make a test Fragile, or as good as spawning a process.
 	fragile, blind impactmap.Footprint
+	// namesLines remembers which of the files that tests read hold positions in source.
+	namesLines map[string]bool
 }
 
 // page is a package's share of the table of probes.
@@ -59,7 +61,7 @@ type page struct {
 
 // NewBuild outlines every folder of Go files in a tree.
 func NewBuild(tree *proof.Snapshot, root, exchange string) (*Build, error) {
-	b := &Build{tree: tree, root: root, exchange: exchange, Packages: map[string]*outline.Package{}, pins: impactmap.NewPins(tree), blocks: pageBlocks}
+	b := &Build{tree: tree, root: root, exchange: exchange, Packages: map[string]*outline.Package{}, pins: impactmap.NewPins(tree), namesLines: map[string]bool{}, blocks: pageBlocks}
 	sources := make(map[string][]proof.File)
 	for _, file := range tree.Files {
 		if outline.IsSource(file.Path) && !impactmap.IsVendored(file.Path) {

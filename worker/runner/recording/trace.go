@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/assay/assay/selector/impactmap"
+	"github.com/assay/assay/selector/impactmap/outline"
 )
 
 var errBadTrace = errors.New("the trace is cut short or malformed")
@@ -180,7 +181,7 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 		for _, part := range p.segments[1:] {
 			footprint.Add(part.Footprint)
 		}
-		fragile := slices.ContainsFunc(b.pages, func(at page) bool { return footprint.Blocks[at.dir].Meets(b.fragile.Blocks[at.dir]) })
+		fragile := b.readsLines(footprint) || b.readsLines(p.segments[0].Footprint) || slices.ContainsFunc(b.pages, func(at page) bool { return footprint.Blocks[at.dir].Meets(b.fragile.Blocks[at.dir]) })
 		for _, name := range p.asked {
 			test := &impactmap.Test{Footprint: footprint, Status: p.status(name), Fragile: fragile, Millis: p.millis / len(p.asked)}
 			test.InTurn, test.Waits = inTurn[name], p.waits && len(p.asked) == 1
@@ -212,6 +213,23 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 		unit.Shared.Add(part.Footprint)
 	}
 	return unit
+}
+
+// readsLines reports whether code read a file, such as a golden one, that holds positions in Go source.
+func (b *Build) readsLines(footprint impactmap.Footprint) bool {
+	for name := range footprint.Reads {
+		if _, known := b.namesLines[name]; !known {
+			file, tracked := b.tree.Find(name)
+			if b.namesLines[name] = false; tracked && !outline.IsSource(name) {
+				content, _ := b.tree.Read(file.Blob) // What is too large to read is no golden log.
+				b.namesLines[name] = outline.NamesLines(content)
+			}
+		}
+		if b.namesLines[name] {
+			return true
+		}
+	}
+	return false
 }
 
 // inTurn finds the tests that began once and never paused.

@@ -64,7 +64,7 @@ func standIn(tests string, joined bool) {
 	if target, ok := targetOf(args); ok && joined && string(settings) == goSettings(os.Environ()) {
 		importPath = locate(realGo, target)
 	}
-	if importPath != "" {
+	if importPath != "" && isProbed(realGo, importPath, args[0] == "test") {
 		args, line = follow(args, importPath)
 	}
 	if joined {
@@ -106,6 +106,23 @@ func locate(realGo, target string) string {
 		return ""
 	}
 	return importPath
+}
+
+// isProbed is false of a package that is built from source which the tree lacks. A test may write some, and remove it again.
+func isProbed(realGo, importPath string, tests bool) bool {
+	const sources = `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
+	listed, err := exec.Command(realGo, "list", "-deps", "-test="+strconv.FormatBool(tests), "-f", sources, importPath).Output()
+	replacements, _ := os.ReadFile(overlay)
+	probed := map[string]bool{}
+	for _, name := range strings.Split(string(replacements), `"`) {
+		probed[name] = true
+	}
+	for _, name := range strings.Split(string(listed), "\n") {
+		if strings.HasPrefix(name, checkout+"/") && strings.HasSuffix(name, ".go") && !probed[name] && !strings.Contains(name, "/vendor/") {
+			return false
+		}
+	}
+	return err == nil
 }
 
 // follow adds the probes to a build, and gives its line of the log.
