@@ -92,8 +92,13 @@ func (l *layout) addReplacements(dir string, replacements []*modfile.Replace) {
 	}
 }
 
+// testsModule reports whether the gate's packages may belong to the module in a folder.
+func (l *layout) testsModule(dir string) bool {
+	return l.covers(dir) || proof.Within(dir, l.query.Gate.Dir)
+}
+
 func (l *layout) addForks(dir string, module *modfile.File) {
-	if !l.covers(dir) && !proof.Within(dir, l.query.Gate.Dir) {
+	if !l.testsModule(dir) {
 		return
 	}
 	var replaced, indirect []string
@@ -126,7 +131,7 @@ func (l *layout) readModules() error {
 		if err == nil {
 			l.addReplacements(dir, module.Replace)
 			l.addForks(dir, module)
-		} else if l.covers(dir) || proof.Within(dir, l.query.Gate.Dir) {
+		} else if l.testsModule(dir) {
 			return err
 		}
 		name := modfile.ModulePath(content)

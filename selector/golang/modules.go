@@ -34,6 +34,9 @@ func (r *reach) followModules() {
 
 // followForks runs the whole gate for a change to a module of the repository that only third-party code imports.
 func (r *reach) followForks() {
+	if len(r.forks) == 0 {
+		return
+	}
 	unseen := maps.Clone(r.forks)
 	for dir, importers := range r.importers {
 		module, _ := r.moduleOf(dir)

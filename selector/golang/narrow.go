@@ -79,10 +79,10 @@ func (n *narrower) addRecordedReaders() {
 		if why := n.lentEdit(unit); why.Code != "" && n.hasTests(dir) {
 			n.pick(dir, why)
 		}
-		for _, changed := range n.inputs {
-			if _, linked := slices.BinarySearch(unit.Links, changed.dir); linked && unit.RunsPrograms() && n.hasTests(dir) {
-				n.pick(dir, proof.Reasonf(proof.CodeSpawnsProcess, "its tests run a program that uses %s", changed.name))
-				break
+		if unit.RunsPrograms() && n.hasTests(dir) {
+			isLinked := func(changed input) bool { _, linked := slices.BinarySearch(unit.Links, changed.dir); return linked }
+			if i := slices.IndexFunc(n.inputs, isLinked); i >= 0 {
+				n.pick(dir, proof.Reasonf(proof.CodeSpawnsProcess, "its tests run a program that uses %s", n.inputs[i].name))
 			}
 		}
 		reads := maps.Collect(maps.All(unit.Shared.Reads))

@@ -14,7 +14,7 @@ import (
 
 // program is what the edits mean for one that tests run.
 type program struct {
-	// doubt completes "... runs a program that", if any test that runs it may be affected.
+	// doubt completes "... a program, which", if any test that runs it may be affected.
 	doubt   string
 	rebuilt bool
 }

@@ -1,6 +1,7 @@
 package impactmap
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
@@ -30,7 +31,10 @@ func NewPins(tree *proof.Snapshot) *Pins {
 }
 
 // Of is the same in two trees only if both build the same code of a module for the package in dir.
-func (p *Pins) Of(dir, module string) string {
+func (p *Pins) Of(dir, module string) string { return cmp.Or(p.around(dir)[module], p.everything) }
+
+// around gives the pins of the module that holds a folder.
+func (p *Pins) around(dir string) map[string]string {
 	goMod, found := p.tree.Find(path.Join(dir, "go.mod"))
 	for !found && dir != "." {
 		dir = path.Dir(dir)
@@ -39,16 +43,14 @@ func (p *Pins) Of(dir, module string) string {
 	if _, read := p.known[dir]; found && !read {
 		p.known[dir] = p.read(goMod)
 	}
-	if pin, ok := p.known[dir][module]; ok {
-		return pin
-	}
-	return p.everything
+	return p.known[dir]
 }
 
 // Moved names the first module, if any, that a unit no longer gets as it was recorded.
 func (p *Pins) Moved(dir string, unit *Unit) (moved string) {
+	pins := p.around(dir)
 	for module, pin := range unit.Modules {
-		if p.Of(dir, module) != pin && (moved == "" || module < moved) {
+		if cmp.Or(pins[module], p.everything) != pin && (moved == "" || module < moved) {
 			moved = module
 		}
 	}

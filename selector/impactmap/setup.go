@@ -13,15 +13,9 @@ import (
 	"github.com/assay/assay/selector/impactmap/outline"
 )
 
-// SetupOf names what a recording depends on besides Go source and the files that tests read: the gate's
-// settings, its dependencies, and code in other languages. It leaves the versions of modules to Pins if it can.
-func SetupOf(gate contract.Gate, tree *proof.Snapshot) proof.Digest {
-	return setupOf(gate, tree, CanPin(gate, tree))
-}
-
 // Describes reports whether a recording was made under a tree's set-up.
 func (g *Gate) Describes(gate contract.Gate, tree *proof.Snapshot) bool {
-	return g.Setup == setupOf(gate, tree, g.Pinned && CanPin(gate, tree))
+	return g.Setup == SetupOf(gate, tree, g.Pinned && CanPin(gate, tree))
 }
 
 // CanPin reports whether each module's own go.mod and go.sum decide what its tests link, and nothing else.
@@ -38,7 +32,9 @@ func IsModuleFile(name string) bool {
 	return name == "go.mod" || name == "go.sum"
 }
 
-func setupOf(gate contract.Gate, tree *proof.Snapshot, pinned bool) proof.Digest {
+// SetupOf names what a recording depends on besides Go source and the files that tests read: the gate's
+// settings, its dependencies, and code in other languages. A pinned one leaves the versions of modules to Pins.
+func SetupOf(gate contract.Gate, tree *proof.Snapshot, pinned bool) proof.Digest {
 	parts := []string{string(proof.Encode(contract.Gate{
 		Dir: gate.Dir, Args: gate.Args, Env: gate.Env, Image: gate.Image, Prepare: gate.Prepare, Bootstrap: gate.Bootstrap,
 	}))}

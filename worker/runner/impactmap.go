@@ -41,8 +41,9 @@ func (r *Runner) RecordMap(ctx context.Context, request Request, previous *impac
 		if !g.isRecordable() {
 			continue
 		}
+		pinned := impactmap.CanPin(g.Gate, &tree)
 		gate := &impactmap.Gate{
-			Setup: impactmap.SetupOf(g.Gate, &tree), Pinned: impactmap.CanPin(g.Gate, &tree),
+			Setup: impactmap.SetupOf(g.Gate, &tree, pinned), Pinned: pinned,
 			Environment: run.host.environment.Digest(), Units: map[string]*impactmap.Unit{},
 		}
 		recorded.Gates[g.Name] = gate

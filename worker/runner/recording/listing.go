@@ -64,7 +64,7 @@ func (b *Build) readListing(listing string, reflective, raw map[string]bool) (ma
 		for _, name := range names {
 			linked := packages[name]
 			built.reflective, built.watched = built.reflective || reflective[linked.Dir], built.watched && !b.evades(linked, raw)
-			if dir, inside := b.inTree(linked.Dir); inside && b.Packages[dir] != nil {
+			if dir, ours := b.folderOf(linked); ours {
 				built.links = append(built.links, dir)
 			}
 			built.lent = append(built.lent, borrows[name]...)
@@ -81,12 +81,11 @@ func (b *Build) readListing(listing string, reflective, raw map[string]bool) (ma
 func (b *Build) borrowers(packages map[string]listed) map[string][]string {
 	borrows := make(map[string][]string)
 	for importPath, p := range packages {
-		if p.Standard || b.isOurs(p) {
+		if _, ours := b.folderOf(p); ours || p.Standard {
 			continue
 		}
 		for _, name := range p.Deps {
-			if dependency := packages[name]; !dependency.Standard && b.isOurs(dependency) {
-				dir, _ := b.inTree(dependency.Dir)
+			if dir, ours := b.folderOf(packages[name]); ours {
 				borrows[importPath] = append(borrows[importPath], dir)
 			}
 		}
@@ -94,15 +93,16 @@ func (b *Build) borrowers(packages map[string]listed) map[string][]string {
 	return borrows
 }
 
-func (b *Build) isOurs(p listed) bool {
+// folderOf finds a package among the tree's outlines.
+func (b *Build) folderOf(p listed) (dir string, ours bool) {
 	dir, inside := b.inTree(p.Dir)
-	return inside && b.Packages[dir] != nil
+	return dir, inside && b.Packages[dir] != nil
 }
 
 // evades reports whether a package can open a file unseen. Raw holds the folders that make system calls for it.
 func (b *Build) evades(p listed, raw map[string]bool) bool {
-	dir, inside := b.inTree(p.Dir)
-	probed := inside && b.Packages[dir] != nil && !b.Packages[dir].Opaque
+	dir, ours := b.folderOf(p)
+	probed := ours && !b.Packages[dir].Opaque
 	// The unix package only offers the calls.
 	return !p.Standard && (len(p.CgoFiles) > 0 || raw[p.Dir] && !probed && p.ImportPath != "golang.org/x/sys/unix")
 }
