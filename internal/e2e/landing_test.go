@@ -91,6 +91,32 @@ func TestOneBadChangeAmongManyIsFoundAndTheRestLand(t *testing.T) {
 	}
 }
 
+func TestAFullDiskAndAMissingVersionFailOnlyTheirOwnChanges(t *testing.T) {
+	// The gate runs in the queue alone, so all four changes meet there.
+	const gates = `gates:
+  - name: build
+    phases: [publication]
+    bootstrap: {run: 'GOPROXY=off go mod download', inputs: [go.mod]}
+    limits: {disk: 4MiB}
+    run: test ! -e data/greedy || head -c 50000000 /dev/zero > hoard
+`
+	const module = "module shop\n\ngo 1.24\n"
+	p := project(t, rig.Files{contract.Path: strings.Replace(rig.Scripts, "gates:\n", gates, 1), "go.mod": module})
+	ids := together(p,
+		p.SaveOn(p.Root, "Fill the disk", rig.Files{"data/greedy": ""}),
+		p.SaveOn(p.Root, "A", rig.Files{"data/a": "a"}),
+		p.SaveOn(p.Root, "Require what does not exist", rig.Files{"go.mod": module + "\nrequire example.com/absent v9.9.9+incompatible\n"}),
+		p.SaveOn(p.Root, "B", rig.Files{"data/b": "b"}),
+	)
+
+	p.Reaches(ids[1], wire.Landed)
+	p.Reaches(ids[3], wire.Landed)
+	for i, cause := range map[int]string{0: "limits.disk", 2: "example.com/absent"} {
+		p.Reaches(ids[i], wire.Rejected)
+		p.Assay("status", ids[i].String()).Exits(1).Says(cause)
+	}
+}
+
 func TestEachMethodKeepsAuthorshipAndMakesOneRevertibleStepPerChange(t *testing.T) {
 	t.Parallel()
 	for _, method := range []string{"merge", "squash", "rebase"} {
