@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/assay/assay/internal/proof"
 )
 
 func TestAMapFollowsTestsIntoTheProgramsThatTheyBuild(t *testing.T) {
@@ -52,4 +54,26 @@ func TestAMapFollowsTestsIntoAServerThatTheyLeaveRunning(t *testing.T) {
 	escapes.tellWith(t, newRecorder(t).record(t, escapes, nil), []story{
 		{"one that outlives its run", escapes.edit(server, `"pong"`, `"gone"`), "client server(compile)"},
 	})
+}
+
+func TestAPackageThatItsTestsCompileAgainIsPrebuilt(t *testing.T) {
+	t.Parallel()
+	const tool, library = "tool/main.go", "words/words.go"
+	repo := readTree(t, "testdata/rebuilds.txtar")
+	recorded := newRecorder(t).record(t, repo, nil)
+	for name, want := range map[string]struct {
+		edits    tree
+		prebuilt bool
+	}{
+		"an edit that the program runs":      {repo.edit(tool, `"ran"`, `"run"`), true},
+		"one that only another test reaches": {repo.edit(tool, `"idle"`, `"still"`), false},
+		"one to the test alone":              {repo.edit("tool/main_test.go", `"run", "."`, `"run", "m/tool"`), false},
+		"one to a library that both link":    {repo.edit(library, `"hello"`, `"hi"`), false},
+	} {
+		in := repo.change(t, want.edits)
+		in.Map = recorded
+		if got := slices.ContainsFunc(mustSelect(t, in).Steps, func(step proof.Step) bool { return step.Prebuild }); got != want.prebuilt {
+			t.Errorf("%s: prebuilt is %t", name, got)
+		}
+	}
 }

@@ -34,15 +34,20 @@ func newRecorder(t *testing.T) recorder {
 
 func (r recorder) record(t *testing.T, files tree, previous *impactmap.Map) *impactmap.Map {
 	t.Helper()
-	commit := r.repo.Save("Record", gittest.Files(files))
-	in := files.change(t, nil)
-	in.Phase, in.Head.Tree = proof.PhasePublication, proof.Tree(r.repo.Git("rev-parse", "HEAD^{tree}"))
-	request := runner.Request{Repo: r.repo.Repo, Commit: commit, Contract: in.Contract, Plan: mustSelect(t, in)}
-	recorded, err := r.runner.RecordMap(t.Context(), request, previous)
+	recorded, err := r.try(t, files, previous)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return recorded
+}
+
+func (r recorder) try(t *testing.T, files tree, previous *impactmap.Map) (*impactmap.Map, error) {
+	t.Helper()
+	commit := r.repo.Save("Record", gittest.Files(files))
+	in := files.change(t, nil)
+	in.Phase, in.Head.Tree = proof.PhasePublication, proof.Tree(r.repo.Git("rev-parse", "HEAD^{tree}"))
+	request := runner.Request{Repo: r.repo.Repo, Commit: commit, Contract: in.Contract, Plan: mustSelect(t, in)}
+	return r.runner.RecordMap(t.Context(), request, previous)
 }
 
 func readTree(t *testing.T, name string) tree {
@@ -72,6 +77,17 @@ func (t tree) edit(name string, pairs ...string) tree {
 		}
 	}
 	return tree{name: content}
+}
+
+func TestASuiteThatHangsIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	_, err := newRecorder(t).try(t, tree{
+		".assay/contract.yaml": "version: 1\ngates: [{name: unit, runner: go, timeout: 1s}]", "go.mod": "module m\n",
+		"m_test.go": `package m; import ("testing"; "time"); func TestHangs(t *testing.T) { time.Sleep(time.Hour) }`,
+	}, nil)
+	if !proof.HasCode(err, proof.CodeMapNotRecorded) || !strings.Contains(err.Error(), "did not end within 1s") {
+		t.Errorf("got %v", err)
+	}
 }
 
 // spawner ends every plan for a change to code: its tests start a process, or failed when recorded.
@@ -196,17 +212,24 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 	})
 	t.Run("tests that wait run aside", func(t *testing.T) {
 		t.Parallel()
-		aside := func(edits tree) string {
+		aside := func(dir string, edits tree) string {
 			in := repo.change(t, edits)
 			in.Map = recorded
 			steps := mustSelect(t, in).Steps
-			return fmt.Sprint(steps[slices.IndexFunc(steps, func(step proof.Step) bool { return step.Name == "slow" })].Aside)
+			return fmt.Sprint(steps[slices.IndexFunc(steps, func(step proof.Step) bool { return step.Name == dir })].Aside)
 		}
-		if got := aside(repo.edit("slow/slow.go", "150", "160")); strings.Count(got, "[Test") != 2 {
+		if got := aside("slow", repo.edit("slow/slow.go", "150", "160")); strings.Count(got, "[Test") != 2 {
 			t.Errorf("three tests that wait gave %s", got)
 		}
-		if got := aside(repo.edit("slow/slow.go", "{ time", "{ naps++; time")); got != "[]" {
+		if got := aside("slow", repo.edit("slow/slow.go", "{ time", "{ naps++; time")); got != "[]" {
 			t.Errorf("tests that share a variable gave %s", got)
+		}
+		startUp := repo.edit("doze/doze.go", "Sleep(1)", "Sleep(3)")
+		if got := aside("doze", startUp); !strings.Contains(got, "TestDozeA") || !strings.Contains(got, "TestDozeB") || strings.Contains(got, "TestInBed") {
+			t.Errorf("an edit to start-up gave %s, and only tests that do not use what it makes should be there", got)
+		}
+		if got := aside("doze", startUp.edit("doze/doze.go", "Sleep(2)", "Sleep(4)")); got != "[]" {
+			t.Errorf("an edit to what tests reach only together gave %s", got)
 		}
 	})
 	t.Run("a package is lean if it is rebuilt and starts no process", func(t *testing.T) {

@@ -97,6 +97,8 @@ type Step struct {
 	Aside [][]string `json:"aside,omitempty"`
 	// Lean says that the tests which do not run need only be checked, and not turned into machine code.
 	Lean bool `json:"lean,omitempty"`
+	// Prebuild says that the tests will have go compile the package without them, which can start at once.
+	Prebuild bool `json:"prebuild,omitempty"`
 	// Counted marks a unit of a gate whose tests Assay counts. Such a gate
 	// passes only if one of its tests does.
 	Counted bool `json:"counted,omitempty"`

@@ -56,6 +56,24 @@ func (e *edits) leaks() map[part][]leak {
 	return found
 }
 
+// usersOfStartUp finds the blocks that use a variable which may hold what code made before the tests, in any of these folders.
+func (e *edits) usersOfStartUp(dirs []string) marks {
+	const cause = "start-up"
+	t, into := tracer{edits: e}, outlet{spill: newSpill()}
+	for _, dir := range dirs {
+		for _, decl := range e.of(dir).Decls {
+			switch at := (site{dir, decl, 0}); {
+			case decl.Frozen:
+			case decl.Computed, decl.Kind == outline.Effect && !decl.IsEntry():
+				t.expose(at, into.spill, cause)
+			case decl.IsEntry():
+				t.trace(at, into, cause)
+			}
+		}
+	}
+	return e.project(into.readers, into.causes)
+}
+
 // rivals finds the readers that write too, and the recorded code that sets state of the same libraries.
 func (e *edits) rivals(s *spill) marks {
 	found := e.project(s.writers, s.causes)

@@ -23,6 +23,8 @@ type Footprint struct {
 	Programs map[string]bool `json:"programs,omitempty"`
 	// Spawns marks code that started any other program, or read .git: it may depend on anything.
 	Spawns bool `json:"spawns,omitempty"`
+	// Rebuilds marks code that had go compile the tested package again, without its tests.
+	Rebuilds bool `json:"rebuilds,omitempty"`
 }
 
 // Bits is a set of small numbers.
@@ -92,7 +94,7 @@ func (f *Footprint) Add(other Footprint) {
 	for dir, tests := range other.Programs {
 		f.Run(dir, tests)
 	}
-	f.Spawns = f.Spawns || other.Spawns
+	f.Spawns, f.Rebuilds = f.Spawns || other.Spawns, f.Rebuilds || other.Rebuilds
 }
 
 // Without is what f has and other lacks.

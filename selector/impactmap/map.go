@@ -66,6 +66,8 @@ type Unit struct {
 	// Shared is what belongs to no one test: what runs before and after them,
 	// and what a test reaches only when its neighbours have run.
 	Shared Footprint `json:"shared"`
+	// Together is the latter part of Shared. A map from the fourth release or before does not say.
+	Together *Footprint `json:"together,omitempty"`
 	// Computing is what runs only to give the Computed variables of its folder their values.
 	Computing Footprint `json:"computing,omitzero"`
 	// Tests holds what each test does in a process of its own.

@@ -61,9 +61,9 @@ type Impact struct {
 // Pick is a unit's part in a plan.
 type Pick struct {
 	proof.Selection
-	Aside [][]string
-	Lean  bool
-	Why   proof.Reason
+	Aside          [][]string
+	Lean, Prebuild bool
+	Why            proof.Reason
 }
 
 // Own accounts for a changed path.

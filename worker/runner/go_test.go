@@ -166,6 +166,26 @@ func TestALimitThatOnlyTestsSetAsideBreakIsNoFailure(t *testing.T) {
 	equal(t, fmt.Sprint(units[0].TestsPassed, units[0].Earlier), "2 []")
 }
 
+func TestAPrebuiltPackageReachesTheCacheThatItsTestsUse(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "gates: [{name: unit, runner: go, timeout: 1m}]", files{
+		"go.mod": goMod("m"), "early/p.go": "package p\nfunc Early() {}", "idle/p_test.go": goTests(`func TestA(t *testing.T) {}`),
+		// go list builds nothing, so only the prebuild can end this test.
+		"early/p_test.go": `package p; import ("os/exec"; "testing"; "time")
+		func TestA(t *testing.T) {
+			for stale := []byte{}; string(stale) != "false\n"; time.Sleep(50 * time.Millisecond) {
+				stale, _ = exec.Command("go", "list", "-f", "{{.Stale}}").Output()
+			}
+		}`,
+	})
+	plan := steps("unit", "early", "idle")
+	plan[0].Prebuild, plan[1].CompileOnly = true, true
+	units := p.run(plan...)
+
+	p.pass(units[:1])
+	equal(t, fmt.Sprint(units[1].Outcome.Green(), units[1].TestMillis), "true 0")
+}
+
 func TestALeanPackageIsCheckedWholeAndLinksOnlyWhatRuns(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, goGate, files{

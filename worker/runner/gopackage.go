@@ -121,7 +121,10 @@ func (p *packageLog) timeAside(event goEvent) {
 
 // testTime is what the tests would have taken in one process.
 func (p *packageLog) testTime(elapsed time.Duration) time.Duration {
-	if len(p.Aside) == 0 {
+	switch {
+	case p.CompileOnly:
+		return 0
+	case len(p.Aside) == 0:
 		return elapsed
 	}
 	total := p.firstTook

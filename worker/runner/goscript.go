@@ -53,8 +53,18 @@ func (t *goTest) invocation(tree sandbox.Layers) (invocation, error) {
 		words = append(words, "-toolexec=/bin/sh "+exchangeRoot+"/tool")
 	}
 	// go takes a flag that it does not know as the end of the packages, so they come first.
-	call.Script = "exec " + sandbox.Join(slices.Concat(words, []string{"-json"}, t.batch.arguments(), g.Args)...)
+	call.Script = t.batch.prebuild() + "exec " + sandbox.Join(slices.Concat(words, []string{"-json"}, t.batch.arguments(), g.Args)...)
 	return call, nil
+}
+
+// prebuild starts to compile, on a core that the test binary's build leaves idle, what its tests will ask go for.
+// It only fills the build cache: a test that does not find its work done does it itself.
+func (b goBatch) prebuild() string {
+	early := b.with(slices.DeleteFunc(slices.Clone(b.packages), func(p goPackage) bool { return !p.Prebuild })...)
+	if len(early.packages) == 0 {
+		return ""
+	}
+	return sandbox.Join(append([]string{"go", "list", "-export"}, early.arguments()...)...) + " >/dev/null 2>&1 &\n"
 }
 
 func runPattern(tests []string) string {

@@ -45,6 +45,8 @@ type traceReader struct {
 	states      map[string]string
 	// binaries holds what go can build from the tree, by import path.
 	binaries map[string]*binary
+	// dir is the package whose trace is being read.
+	dir string
 }
 
 func (t *traceReader) read(trace string) (dir string, processes []*process, err error) {
@@ -54,6 +56,7 @@ func (t *traceReader) read(trace string) (dir string, processes []*process, err 
 	if !complete || !inside {
 		return "", nil, errBadTrace
 	}
+	t.dir = dir
 	for line := range strings.SplitSeq(body, "\n") {
 		verb, rest, _ := strings.Cut(line, " ")
 		if words := strings.Fields(rest); verb == "run" && len(words) >= 3 {
@@ -104,6 +107,10 @@ func (t *traceReader) readLine(p *process, verb, rest string) bool {
 		}
 	case "build":
 		current.built = append(current.built, rest)
+	case "compiles":
+		if dir, inside := t.relative(rest); inside && dir == t.dir {
+			current.Rebuilds = true
+		}
 	case "program":
 		current.programs = append(current.programs, rest)
 	case "open", "stat":
@@ -169,7 +176,7 @@ func (t *traceReader) addRead(footprint *impactmap.Footprint, name string, opene
 // first. The run of all tests adds what it reaches only in their company.
 func (b *Build) attribute(processes []*process) *impactmap.Unit {
 	start, together := processes[0], processes[1]
-	unit := &impactmap.Unit{Shared: start.segments[0].Footprint, Tests: map[string]*impactmap.Test{}}
+	unit := &impactmap.Unit{Shared: start.segments[0].Footprint, Together: new(impactmap.Footprint), Tests: map[string]*impactmap.Test{}}
 	for _, p := range processes {
 		unit.Computing.Add(p.computing)
 	}
@@ -209,6 +216,9 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 			if test := unit.Tests[name]; test != nil && !entangled {
 				part.Footprint = part.Without(test.Footprint)
 			}
+		}
+		if i > 0 {
+			unit.Together.Add(part.Footprint)
 		}
 		unit.Shared.Add(part.Footprint)
 	}

@@ -50,6 +50,11 @@ func drive() {
 	check(err)
 	start := execute("start", nil, timeout, "-test.list=^(Test|Example|Fuzz)")
 	together := execute("together", nil, timeout)
+	if together.took >= timeout {
+		// The tests that never began would each wait as long again.
+		os.Stderr.WriteString("its tests did not end within " + timeout.String() + "\n")
+		os.Exit(1)
+	}
 	allowed := budget + budgetInFullRuns*together.took
 	if allowed < timeout {
 		// A test that waits for a neighbour would wait for ever.

@@ -60,17 +60,33 @@ func standIn(tests string, joined bool) {
 	check(err)
 	settings, err := os.ReadFile(tests + ".settings")
 	check(err)
-	args, importPath, line := os.Args[1:], "", "spawn"
+	args, line := os.Args[1:], "spawn"
+	var needed sources
 	if target, ok := targetOf(args); ok && joined && string(settings) == goSettings(os.Environ()) {
-		importPath = locate(realGo, target)
+		needed = listSources(realGo, target, args[0] == "test")
 	}
-	if importPath != "" && isProbed(realGo, importPath, args[0] == "test") {
-		args, line = follow(args, importPath)
+	if needed.areProbed() {
+		args, line = follow(args, needed.importPath)
+	}
+	if compilesPlainly(args) {
+		for _, dir := range needed.folders {
+			line += "\ncompiles " + strconv.Quote(dir)
+		}
 	}
 	if joined {
 		write("join " + strconv.Quote(self) + "\n" + line + "\n")
 	}
 	check(syscall.Exec(realGo, append([]string{os.Args[0]}, args...), os.Environ()))
+}
+
+// compilesPlainly reports whether a command makes the objects that `go build` does with no flags.
+func compilesPlainly(args []string) bool {
+	for _, arg := range args {
+		if name := strings.TrimLeft(arg, "-"); name != arg && (strings.HasPrefix(name, "race") || strings.HasPrefix(name, "trimpath")) {
+			return false
+		}
+	}
+	return len(args) > 0 && args[0] != "test"
 }
 
 // targetOf finds the one package that a command builds.
@@ -98,31 +114,57 @@ func targetOf(args []string) (target string, ok bool) {
 	return target, true
 }
 
-// locate gives the import path of a package of the checkout. A pattern could match more in a later tree.
-func locate(realGo, target string) string {
-	output, err := exec.Command(realGo, "list", "-find", "-f", "{{.ImportPath}} {{.Dir}}/", target).Output()
-	importPath, dir, _ := strings.Cut(string(output), " ")
-	if err != nil || strings.Count(dir, "\n") != 1 || !strings.HasPrefix(dir, checkout+"/") || strings.Contains(target, "...") || target == "tool" || target == "work" {
-		return ""
-	}
-	return importPath
+// sources is what a build takes from the checkout.
+type sources struct {
+	// importPath is empty unless the target is one package of the checkout.
+	importPath     string
+	folders, files []string
 }
 
-// isProbed is false of a package that is built from source which the tree lacks. A test may write some, and remove it again.
-func isProbed(realGo, importPath string, tests bool) bool {
-	const sources = `{{if not .Standard}}{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}{{end}}`
-	listed, err := exec.Command(realGo, "list", "-deps", "-test="+strconv.FormatBool(tests), "-f", sources, importPath).Output()
+// listSources is empty for a pattern, which could match more in a later tree.
+func listSources(realGo, target string, tests bool) (found sources) {
+	const format = "{{if not .Standard}}{{.DepOnly}}\t{{.ImportPath}}\t{{.Dir}}{{range .GoFiles}}\t{{.}}{{end}}{{end}}"
+	if strings.Contains(target, "...") || target == "all" || target == "tool" || target == "work" {
+		return sources{}
+	}
+	listed, err := exec.Command(realGo, "list", "-deps", "-test="+strconv.FormatBool(tests), "-f", format, target).Output()
+	if err != nil {
+		return sources{}
+	}
+	for _, line := range strings.Split(string(listed), "\n") {
+		fields := strings.Split(line, "\t")
+		if len(fields) < 3 || !strings.HasPrefix(fields[2]+"/", checkout+"/") {
+			continue
+		}
+		// A package comes before the variants that its tests make of it.
+		if fields[0] == "false" && found.importPath == "" && fields[1] != "command-line-arguments" {
+			found.importPath = fields[1]
+		}
+		found.folders = append(found.folders, fields[2])
+		for _, name := range fields[3:] {
+			found.files = append(found.files, fields[2]+"/"+name)
+		}
+	}
+	return found
+}
+
+// areProbed is false of a package that is built from source which the tree lacks. A test may write some, and remove it again.
+func (s sources) areProbed() bool {
+	if s.importPath == "" {
+		return false
+	}
 	replacements, _ := os.ReadFile(overlay)
 	probed := map[string]bool{}
 	for _, name := range strings.Split(string(replacements), `"`) {
 		probed[name] = true
 	}
-	for _, name := range strings.Split(string(listed), "\n") {
-		if strings.HasPrefix(name, checkout+"/") && strings.HasSuffix(name, ".go") && !probed[name] && !strings.Contains(name, "/vendor/") {
+	for _, name := range s.files {
+		// The file that go writes for a test binary is named by its place in the build cache.
+		if strings.HasSuffix(name, ".go") && !probed[name] && !strings.Contains(name, "/vendor/") {
 			return false
 		}
 	}
-	return err == nil
+	return true
 }
 
 // follow adds the probes to a build, and gives its line of the log.
