@@ -29,7 +29,7 @@ func (p *planner) affected() error {
 		case err != nil:
 			return p.everything(unreadable(err))
 		case !traced && len(p.pipeline) > 0:
-			return p.everything(observed(effectCI, p.pipeline))
+			return p.everything(append(wholeReasons(gates), observed(effectCI, p.pipeline))...)
 		case !traced:
 			return p.everything(proof.Reasonf(proof.CodeUnownedPath, "no test, import or impact rule accounts for %s", naming(orphans)))
 		}
@@ -177,15 +177,21 @@ func (g *gatePlan) widenIfOpaque(gates []*gatePlan, unruled []string) {
 	}
 }
 
-// concludeAffected names the scope. It is full only if a fallback made it so:
-// a small suite that is all affected is still an affected plan.
-func (p *planner) concludeAffected(gates []*gatePlan) {
-	var reasons []proof.Reason
-	complete := true
+// wholeReasons lists why gates run whole, each reason once.
+func wholeReasons(gates []*gatePlan) (reasons []proof.Reason) {
 	for _, g := range gates {
 		if g.isWhole() && !slices.Contains(reasons, g.Whole) {
 			reasons = append(reasons, g.Whole)
 		}
+	}
+	return reasons
+}
+
+// concludeAffected names the scope. It is full only if a fallback made it so:
+// a small suite that is all affected is still an affected plan.
+func (p *planner) concludeAffected(gates []*gatePlan) {
+	reasons, complete := wholeReasons(gates), true
+	for _, g := range gates {
 		complete = complete && (g.isWhole() || !g.runsTests() && g.selects())
 	}
 	if complete && len(reasons) > 0 {

@@ -224,12 +224,8 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 		if got := aside("slow", repo.edit("slow/slow.go", "{ time", "{ naps++; time")); got != "[]" {
 			t.Errorf("tests that share a variable gave %s", got)
 		}
-		startUp := repo.edit("doze/doze.go", "Sleep(1)", "Sleep(3)")
-		if got := aside("doze", startUp); !strings.Contains(got, "TestDozeA") || !strings.Contains(got, "TestDozeB") || strings.Contains(got, "TestInBed") {
-			t.Errorf("an edit to start-up gave %s, and only tests that do not use what it makes should be there", got)
-		}
-		if got := aside("doze", startUp.edit("doze/doze.go", "Sleep(2)", "Sleep(4)")); got != "[]" {
-			t.Errorf("an edit to what tests reach only together gave %s", got)
+		if got := aside("doze", repo.edit("doze/doze.go", "return 10", "return 1")); strings.Count(got, "TestDoze") != 2 || strings.Contains(got, "TestTake") {
+			t.Errorf("two short waits, and two tests that share a variable through code that is not edited, gave %s", got)
 		}
 	})
 	t.Run("a package is lean if it is rebuilt and starts no process", func(t *testing.T) {
@@ -273,6 +269,7 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 	const workflow = ".github/workflows/test.yml"
 	tell("a path with no owner", repo, []story{
 		{"runs what may read it unseen", tree{"Makefile": "all:"}, "order(TestSecond) raw" + spawner},
+		{"is not the first reason if the go line changes too", repo.edit("go.mod", "1.22", "1.23").with(tree{workflow: "on: push"}), "full/dependency_changed"},
 		{"adds to what code selects", repo.edit(calc, "too big", "huge").with(tree{workflow: "on: push"}), "calc(TestBig) order(TestSecond) raw" + spawner},
 	})
 	for name, contract := range map[string]string{

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/internal/report"
 	"github.com/assay/assay/worker/local"
 )
@@ -25,6 +26,9 @@ func mapCommand(out *output) *cobra.Command {
 			}
 			return out.print(mapped, func(p *report.Printer) {
 				p.Line("Recorded %s at %s in %s", report.Count(mapped.Tests, "test"), mapped.Commit.Short(), mapped.Path)
+				if len(mapped.Unrecorded) > 0 {
+					p.Line("Left out, to run whole: %s. A package is left out if it hangs, does not build, or is built from generated files.", proof.Some(mapped.Unrecorded, 10))
+				}
 				p.Next("`assay verify` now uses it. Record it again after you pull.")
 			})
 		}),

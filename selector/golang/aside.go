@@ -2,11 +2,9 @@ package golang
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/assay/assay/internal/contract"
-	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/selector/impactmap"
 )
 
@@ -22,7 +20,8 @@ const (
 var harmlessFlags = []string{"race", "msan", "asan", "tags", "trimpath", "buildvcs", "mod", "gcflags", "ldflags", "vet", "short", "v", "timeout", "failfast"}
 
 // setAside shares out the tests that mostly wait among a few more processes, so that their waits overlap.
-func setAside(gate contract.Gate, unit *impactmap.Unit, selected []string, tied map[string]bool) [][]string {
+func (f *findings) setAside(unit *impactmap.Unit, selected []string, tied map[string]bool) [][]string {
+	gate := f.query.Gate
 	if len(gate.Services) > 0 || slices.ContainsFunc(gate.GoFlags(), func(flag contract.GoFlag) bool { return !slices.Contains(harmlessFlags, flag.Name) }) {
 		return nil
 	}
@@ -30,8 +29,20 @@ func setAside(gate contract.Gate, unit *impactmap.Unit, selected []string, tied 
 		test := unit.Tests[name]
 		return tied[name] || test == nil || test.Status != impactmap.Passed || !test.Waits || !test.InTurn || test.Spawns || len(test.Programs) > 0 || test.Millis < leastWait
 	})
+	if len(waiting) == 0 {
+		return nil
+	}
+	// What the edit does to one test may show only in the state that another leaves.
+	var entered impactmap.Footprint
+	for _, name := range selected {
+		if test := unit.Tests[name]; test != nil {
+			entered.Add(test.Footprint)
+		}
+	}
+	users := f.usersOfWritten(entered)
+	waiting = slices.DeleteFunc(waiting, func(name string) bool { return users.hit(unit.Tests[name].Footprint) != "" })
 	slices.SortStableFunc(waiting, func(a, b string) int { return cmp.Compare(unit.Tests[b].Millis, unit.Tests[a].Millis) })
-	if len(waiting) > 0 && len(waiting) == len(selected) {
+	if len(waiting) == len(selected) {
 		// The first process needs a test too.
 		waiting = waiting[1:]
 	}
@@ -49,32 +60,4 @@ func setAside(gate contract.Gate, unit *impactmap.Unit, selected []string, tied 
 		lanes[lightest], loads[lightest] = append(lanes[lightest], name), loads[lightest]+unit.Tests[name].Millis
 	}
 	return lanes
-}
-
-// shareOutWhole sets tests aside in a package that runs whole for a change to
-// its start-up. Every process repeats that, but none would repeat what tests reach only together.
-func (n *narrower) shareOutWhole(found *findings, dir string, unit *impactmap.Unit, tests []string) {
-	if unit.Together == nil || !unit.Watched || unit.Shared.Spawns || len(unit.Shared.Programs) > 0 || n.doubt(found, *unit.Together).Code != "" {
-		return
-	}
-	pick, reasons := n.Picks[dir], make(map[string]proof.Reason)
-	for _, name := range tests {
-		reasons[name] = pick.Why
-	}
-	names, tied := sortedKeys(reasons), make(map[string]bool)
-	maps.Copy(tied, found.addLeaks(dir, unit, tests, reasons))
-	if setAside(n.query.Gate, unit, names, tied) == nil {
-		return
-	}
-	// What start-up now makes may pass from one test to the next in a new way.
-	users := found.usersOfStartUp(unit.Links)
-	for name, test := range unit.Tests {
-		if users.hit(test.Footprint) != "" || found.tests[testName{dir, name}] {
-			tied[name] = true
-		}
-	}
-	if pick.Aside = setAside(n.query.Gate, unit, names, tied); pick.Aside != nil {
-		pick.Only = names
-		n.Picks[dir] = pick
-	}
 }

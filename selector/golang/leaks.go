@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/assay/assay/selector/impactmap"
 	"github.com/assay/assay/selector/impactmap/outline"
 )
 
@@ -56,18 +57,18 @@ func (e *edits) leaks() map[part][]leak {
 	return found
 }
 
-// usersOfStartUp finds the blocks that use a variable which may hold what code made before the tests, in any of these folders.
-func (e *edits) usersOfStartUp(dirs []string) marks {
-	const cause = "start-up"
+// usersOfWritten finds the blocks that use a package-level variable which some entered code may write, edited or not.
+func (e *edits) usersOfWritten(entered impactmap.Footprint) marks {
 	t, into := tracer{edits: e}, outlet{spill: newSpill()}
-	for _, dir := range dirs {
-		for _, decl := range e.of(dir).Decls {
-			switch at := (site{dir, decl, 0}); {
-			case decl.Frozen:
-			case decl.Computed, decl.Kind == outline.Effect && !decl.IsEntry():
-				t.expose(at, into.spill, cause)
-			case decl.IsEntry():
-				t.trace(at, into, cause)
+	for _, dir := range sortedKeys(entered.Blocks) {
+		recorded := cmp.Or(e.query.Map.Packages[dir], &outline.Package{})
+		first, _ := recorded.Offsets()
+		for _, decl := range recorded.Decls {
+			for block := 1; block < decl.Shape.Len(); block++ {
+				if entered.Blocks[dir].Has(first[decl] + block) {
+					t.trace(site{dir, decl, 0}, into, causeOf(dir, decl))
+					break
+				}
 			}
 		}
 	}

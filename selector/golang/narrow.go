@@ -181,15 +181,14 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 		whole(proof.Reasonf(proof.CodeSharedState, "%s changed, which can affect any test", cause))
 		return
 	}
-	tests := slices.Collect(n.facts[part{dir, true}].all(factTest))
 	if why := cmp.Or(n.doubt(found, unit.Shared), n.doubtPrograms(found, dir, unit.Shared, false)); why.Code != "" {
 		whole(proof.Reasonf(proof.CodeSharedState, "its tests share code that %s", why.Message))
-		n.shareOutWhole(found, dir, unit, tests)
 		return
 	}
 	if n.told[part{dir, true}] && !unit.Watched {
 		return
 	}
+	tests := slices.Collect(n.facts[part{dir, true}].all(factTest))
 	reasons := make(map[string]proof.Reason)
 	for _, name := range tests {
 		if why := n.reasonToRun(found, dir, name, unit); why.Code != "" {
@@ -201,7 +200,7 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 	case len(names) > 0:
 		first := slices.MinFunc(names, func(a, b string) int { return cmp.Compare(rank(reasons[a]), rank(reasons[b])) })
 		pick.Why = proof.Reasonf(reasons[first].Code, "%s %s", first, reasons[first].Message)
-		pick.Aside = setAside(n.query.Gate, unit, names, tied)
+		pick.Aside = found.setAside(unit, names, tied)
 		if len(names) < len(tests) || len(pick.Aside) > 0 {
 			pick.Only = names
 		}

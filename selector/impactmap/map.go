@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/selector/impactmap/outline"
@@ -66,8 +67,6 @@ type Unit struct {
 	// Shared is what belongs to no one test: what runs before and after them,
 	// and what a test reaches only when its neighbours have run.
 	Shared Footprint `json:"shared"`
-	// Together is the latter part of Shared. A map from the fourth release or before does not say.
-	Together *Footprint `json:"together,omitempty"`
 	// Computing is what runs only to give the Computed variables of its folder their values.
 	Computing Footprint `json:"computing,omitzero"`
 	// Tests holds what each test does in a process of its own.
@@ -111,6 +110,12 @@ func (m *Map) Tests() int {
 		}
 	}
 	return count
+}
+
+// Lacks reports whether a package has tests, and a gate that was recorded has no entry for it.
+func (m *Map) Lacks(unit proof.Unit) bool {
+	gate, p := m.Gates[unit.Gate], m.Packages[unit.Name]
+	return gate != nil && gate.Units[unit.Name] == nil && p != nil && slices.ContainsFunc(p.Decls, func(decl *outline.Decl) bool { return decl.Kind == outline.Test })
 }
 
 // Decode reads a map.

@@ -29,6 +29,8 @@ type Mapped struct {
 	Map    proof.Digest `json:"map"`
 	Tests  int          `json:"tests"`
 	Path   string       `json:"path"`
+	// Unrecorded lists the packages with tests that the map lacks, which run whole.
+	Unrecorded []string `json:"unrecorded,omitempty"`
 }
 
 // RecordMap records the impact map of HEAD for later runs in this clone. What
@@ -55,7 +57,7 @@ func (w *Workspace) RecordMap(ctx context.Context, options Options) (Mapped, err
 	if err != nil {
 		return Mapped{}, err
 	}
-	recorded, err := w.recordMap(ctx, c, decodeMap(w.readMap()), w.loadFacts(), options)
+	recorded, plan, err := w.recordMap(ctx, c, decodeMap(w.readMap()), w.loadFacts(), options)
 	if err != nil {
 		return Mapped{}, err
 	}
@@ -63,6 +65,11 @@ func (w *Workspace) RecordMap(ctx context.Context, options Options) (Mapped, err
 		return Mapped{}, proof.Errorf(proof.Usage, proof.CodeMapNotRecorded, "the contract has no go gate that can be recorded, and other gates need no map")
 	}
 	mapped := Mapped{Commit: head, Map: recorded.Digest(), Tests: recorded.Tests(), Path: w.state(mapFile)}
+	for _, step := range plan.Steps {
+		if recorded.Lacks(step.Unit) {
+			mapped.Unrecorded = append(mapped.Unrecorded, step.Name)
+		}
+	}
 	var environment proof.Digest
 	for _, gate := range recorded.Gates {
 		environment = gate.Environment
@@ -70,16 +77,17 @@ func (w *Workspace) RecordMap(ctx context.Context, options Options) (Mapped, err
 	return mapped, cmp.Or(save(mapped.Path, recorded.Encode()), save(w.state(mapEnvironmentFile), []byte(environment)))
 }
 
-func (w *Workspace) recordMap(ctx context.Context, c version, previous *impactmap.Map, facts *selector.Facts, options Options) (*impactmap.Map, error) {
+func (w *Workspace) recordMap(ctx context.Context, c version, previous *impactmap.Map, facts *selector.Facts, options Options) (*impactmap.Map, proof.Plan, error) {
 	plan, err := selector.Select(selector.Input{Phase: proof.PhasePublication, Contract: c.contract, Head: c.tree, Facts: facts})
 	if err != nil {
-		return nil, err
+		return nil, plan, err
 	}
 	sandboxes, err := w.runner()
 	if err != nil {
-		return nil, err
+		return nil, plan, err
 	}
-	return sandboxes.RecordMap(ctx, w.request(c.commit, c.contract, plan, options), previous)
+	recorded, err := sandboxes.RecordMap(ctx, w.request(c.commit, c.contract, plan, options), previous)
+	return recorded, plan, err
 }
 
 // usableMap is the recorded map, unless the toolchain has changed since: other code may be built now.

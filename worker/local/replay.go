@@ -88,7 +88,7 @@ func (r *replay) commit(ctx context.Context, parent, commit proof.Commit) (Repla
 	}
 	base, err := r.load(parent)
 	if err == nil && slices.ContainsFunc(base.contract.Gates, func(gate contract.Gate) bool { return gate.Runner == contract.Go }) {
-		r.impact, err = r.recordMap(ctx, base, r.impact, r.facts, r.options)
+		r.impact, _, err = r.recordMap(ctx, base, r.impact, r.facts, r.options)
 	}
 	if isFault(err) {
 		return replayed, err

@@ -176,7 +176,7 @@ func (t *traceReader) addRead(footprint *impactmap.Footprint, name string, opene
 // first. The run of all tests adds what it reaches only in their company.
 func (b *Build) attribute(processes []*process) *impactmap.Unit {
 	start, together := processes[0], processes[1]
-	unit := &impactmap.Unit{Shared: start.segments[0].Footprint, Together: new(impactmap.Footprint), Tests: map[string]*impactmap.Test{}}
+	unit := &impactmap.Unit{Shared: start.segments[0].Footprint, Tests: map[string]*impactmap.Test{}}
 	for _, p := range processes {
 		unit.Computing.Add(p.computing)
 	}
@@ -216,9 +216,6 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 			if test := unit.Tests[name]; test != nil && !entangled {
 				part.Footprint = part.Without(test.Footprint)
 			}
-		}
-		if i > 0 {
-			unit.Together.Add(part.Footprint)
 		}
 		unit.Shared.Add(part.Footprint)
 	}

@@ -137,7 +137,7 @@ func listSources(realGo, target string, tests bool) (found sources) {
 			continue
 		}
 		// A package comes before the variants that its tests make of it.
-		if fields[0] == "false" && found.importPath == "" && fields[1] != "command-line-arguments" {
+		if fields[0] == "false" && found.importPath == "" && !strings.HasPrefix(fields[1], "command-line-arguments") {
 			found.importPath = fields[1]
 		}
 		found.folders = append(found.folders, fields[2])
