@@ -68,6 +68,7 @@ func TestAPackageThatItsTestsCompileAgainIsPrebuilt(t *testing.T) {
 		"an edit that the program runs":      {repo.edit(tool, `"ran"`, `"run"`), true},
 		"one that only another test reaches": {repo.edit(tool, `"idle"`, `"still"`), false},
 		"one to the test alone":              {repo.edit("tool/main_test.go", `"run", "."`, `"run", "m/tool"`), false},
+		"one beside an edit to an importer":  {repo.edit(tool, `"ran"`, `"run"`).with(tree{"user/user_test.go": `package user; import _ "m/tool"`}), false},
 		"one to a library that both link":    {repo.edit(library, `"hello"`, `"hi"`), false},
 	} {
 		in := repo.change(t, want.edits)

@@ -224,8 +224,8 @@ func TestARecordedMapSelectsSingleTests(t *testing.T) {
 		if got := aside("slow", repo.edit("slow/slow.go", "{ time", "{ naps++; time")); got != "[]" {
 			t.Errorf("tests that share a variable gave %s", got)
 		}
-		if got := aside("doze", repo.edit("doze/doze.go", "return 10", "return 1")); strings.Count(got, "TestDoze") != 2 || strings.Contains(got, "TestTake") {
-			t.Errorf("two short waits, and two tests that share a variable through code that is not edited, gave %s", got)
+		if got := aside("doze", repo.edit("doze/doze.go", "return 10", "return 1")); strings.Count(got, "[TestDoze") != 2 || strings.Count(got, "Test") != 2 {
+			t.Errorf("two free tests, and four that share state through code that is not edited, gave %s", got)
 		}
 	})
 	t.Run("a package is lean if it is rebuilt and starts no process", func(t *testing.T) {

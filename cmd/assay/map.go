@@ -27,7 +27,7 @@ func mapCommand(out *output) *cobra.Command {
 			return out.print(mapped, func(p *report.Printer) {
 				p.Line("Recorded %s at %s in %s", report.Count(mapped.Tests, "test"), mapped.Commit.Short(), mapped.Path)
 				if len(mapped.Unrecorded) > 0 {
-					p.Line("Left out, to run whole: %s. A package is left out if it hangs, does not build, or is built from generated files.", proof.Some(mapped.Unrecorded, 10))
+					p.Line("Left out, to run whole: %s. A package is left out if it hangs, does not build, is built from generated files, or has no test in this build.", proof.Some(mapped.Unrecorded, 10))
 				}
 				p.Next("`assay verify` now uses it. Record it again after you pull.")
 			})

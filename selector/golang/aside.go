@@ -11,9 +11,7 @@ import (
 const (
 	// worthAProcess is the least wait, in milliseconds, that is worth starting a binary again.
 	worthAProcess = 100
-	// leastWait is well above the time that a process takes to start.
-	leastWait = 25
-	mostAside = 7
+	mostAside     = 7
 )
 
 // harmlessFlags neither choose nor limit tests, and write no file that two processes would share.
@@ -27,7 +25,7 @@ func (f *findings) setAside(unit *impactmap.Unit, selected []string, tied map[st
 	}
 	waiting := slices.DeleteFunc(slices.Clone(selected), func(name string) bool {
 		test := unit.Tests[name]
-		return tied[name] || test == nil || test.Status != impactmap.Passed || !test.Waits || !test.InTurn || test.Spawns || len(test.Programs) > 0 || test.Millis < leastWait
+		return tied[name] || test == nil || test.Status != impactmap.Passed || !test.Waits || !test.InTurn || test.Spawns || len(test.Programs) > 0 || test.Millis < worthAProcess
 	})
 	if len(waiting) == 0 {
 		return nil
@@ -46,16 +44,12 @@ func (f *findings) setAside(unit *impactmap.Unit, selected []string, tied map[st
 		// The first process needs a test too.
 		waiting = waiting[1:]
 	}
-	total := 0
+	var lanes [][]string
+	var loads []int
 	for _, name := range waiting {
-		total += unit.Tests[name].Millis
-	}
-	count := min(mostAside, len(waiting), total/worthAProcess)
-	if count == 0 {
-		return nil
-	}
-	lanes, loads := make([][]string, count), make([]int, count)
-	for _, name := range waiting {
+		if len(lanes) < mostAside {
+			lanes, loads = append(lanes, nil), append(loads, 0)
+		}
 		lightest := slices.Index(loads, slices.Min(loads))
 		lanes[lightest], loads[lightest] = append(lanes[lightest], name), loads[lightest]+unit.Tests[name].Millis
 	}

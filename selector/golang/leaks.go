@@ -57,7 +57,8 @@ func (e *edits) leaks() map[part][]leak {
 	return found
 }
 
-// usersOfWritten finds the blocks that use a package-level variable which some entered code may write, edited or not.
+// usersOfWritten finds the blocks that use a package-level variable which some entered
+// code may write, edited or not, and those that set the same state of the process.
 func (e *edits) usersOfWritten(entered impactmap.Footprint) marks {
 	t, into := tracer{edits: e}, outlet{spill: newSpill()}
 	for _, dir := range sortedKeys(entered.Blocks) {
@@ -72,7 +73,11 @@ func (e *edits) usersOfWritten(entered impactmap.Footprint) marks {
 			}
 		}
 	}
-	return e.project(into.readers, into.causes)
+	users := e.rivals(into.spill)
+	for dir, readers := range e.project(into.readers, into.causes) {
+		users[dir] = append(users[dir], readers...)
+	}
+	return users
 }
 
 // rivals finds the readers that write too, and the recorded code that sets state of the same libraries.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 
 	"github.com/assay/assay/internal/contract"
 	"github.com/assay/assay/internal/proof"
@@ -66,7 +67,7 @@ func (w *Workspace) RecordMap(ctx context.Context, options Options) (Mapped, err
 	}
 	mapped := Mapped{Commit: head, Map: recorded.Digest(), Tests: recorded.Tests(), Path: w.state(mapFile)}
 	for _, step := range plan.Steps {
-		if recorded.Lacks(step.Unit) {
+		if recorded.Lacks(step.Unit) && !slices.Contains(mapped.Unrecorded, step.Name) {
 			mapped.Unrecorded = append(mapped.Unrecorded, step.Name)
 		}
 	}

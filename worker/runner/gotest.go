@@ -146,9 +146,9 @@ func (t *goTest) blame(done *execution, stream *goStream, unfinished []goPackage
 		return []goBatch{t.batch.with(suspects[:half]...), t.batch.with(suspects[half:]...)}, nil
 	}
 	p, attempt := suspects[0], done.attempt()
-	if len(t.batch.packages[0].Aside) > 0 {
+	if first := t.batch.packages[0]; len(first.Aside) > 0 || first.Prebuild {
 		// One process may keep the limit that several broke.
-		p.Aside = nil
+		p.Aside, p.Prebuild = nil, false
 		return []goBatch{t.batch.with(p)}, nil
 	}
 	output, log, err := stream.remains(p)

@@ -49,12 +49,9 @@ func drive() {
 	timeout, err := time.ParseDuration(os.Getenv(timeoutVariable))
 	check(err)
 	start := execute("start", nil, timeout, "-test.list=^(Test|Example|Fuzz)")
+	start.mustEndWithin(timeout)
 	together := execute("together", nil, timeout)
-	if together.took >= timeout {
-		// The tests that never began would each wait as long again.
-		os.Stderr.WriteString("its tests did not end within " + timeout.String() + "\n")
-		os.Exit(1)
-	}
+	together.mustEndWithin(timeout)
 	allowed := budget + budgetInFullRuns*together.took
 	if allowed < timeout {
 		// A test that waits for a neighbour would wait for ever.
@@ -98,6 +95,14 @@ func drive() {
 	_, err = output.WriteString(strings.Join(trace, "") + "end\n")
 	check(err)
 	os.Exit(0)
+}
+
+// mustEndWithin gives up on a binary that hangs, as each later run would wait as long again.
+func (r run) mustEndWithin(timeout time.Duration) {
+	if r.took >= timeout {
+		os.Stderr.WriteString("its tests did not end within " + timeout.String() + "\n")
+		os.Exit(1)
+	}
 }
 
 func (r run) agrees(together run) bool {
