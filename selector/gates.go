@@ -141,7 +141,8 @@ func (p *planner) addSteps(gates []*gatePlan) error {
 			// Rest is often empty, which is no fault unless it is all that the gate has.
 			counted := g.runsTests() && (unit != proof.Rest || g.isWhole() || len(g.units) == 0)
 			p.plan.Steps = append(p.plan.Steps, proof.Step{
-				Unit: proof.Unit{Gate: g.Name, Name: unit}, Selection: pick.Selection, Aside: pick.Aside, Lean: pick.Lean, Prebuild: pick.Prebuild,
+				Unit: proof.Unit{Gate: g.Name, Name: unit}, Selection: pick.Selection,
+				Aside: pick.Aside, Broken: pick.Broken, Lean: pick.Lean, Prebuild: pick.Prebuild,
 				Why: pick.Why, Counted: counted, Canary: canaries[unit], Last: g.Last,
 			})
 		}

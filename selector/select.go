@@ -16,7 +16,7 @@ import (
 )
 
 // Version rises whenever the same input could give a different plan.
-const Version int = 5
+const Version int = 6
 
 // Facts remembers what was parsed out of each blob, and never changes a plan.
 type Facts = language.Facts

@@ -95,6 +95,8 @@ type Step struct {
 	Selection
 	// Aside lists groups of the tests in Only that may each run in another process, beside the rest.
 	Aside [][]string `json:"aside,omitempty"`
+	// Broken lists, sorted, the tests in Only that are known to fail whatever runs beside them.
+	Broken []string `json:"broken,omitempty"`
 	// Lean says that the tests which do not run need only be checked, and not turned into machine code.
 	Lean bool `json:"lean,omitempty"`
 	// Prebuild says that the tests will have go compile the package without them, which can start at once.

@@ -202,7 +202,7 @@ func (n *narrower) narrowUnit(dir string, unit *impactmap.Unit) {
 		pick.Why = proof.Reasonf(reasons[first].Code, "%s %s", first, reasons[first].Message)
 		pick.Aside = found.setAside(unit, names, tied)
 		if len(names) < len(tests) || len(pick.Aside) > 0 {
-			pick.Only = names
+			pick.Only, pick.Broken = names, n.stillBroken(found, dir, unit, names, tied)
 		}
 		n.Picks[dir] = pick
 	case n.rebuilt[part{dir, true}] || n.repinned != "":
@@ -231,10 +231,28 @@ func (n *narrower) reasonToRun(found *findings, dir, name string, unit *impactma
 		return proof.Reason{}
 	case test.Status == impactmap.Failed:
 		return proof.Reasonf(proof.CodeNotInMap, "failed when the map was recorded")
-	case test.Fragile && n.rebuilt[part{dir, true}]:
+	}
+	return n.doubtTest(found, dir, unit, test)
+}
+
+// doubtTest says why a test may not do again what it did when it was recorded, or is zero.
+func (n *narrower) doubtTest(found *findings, dir string, unit *impactmap.Unit, test *impactmap.Test) proof.Reason {
+	if test.Fragile && n.rebuilt[part{dir, true}] {
 		return cmp.Or(n.doubt(found, test.Footprint), proof.Reasonf(proof.CodeSharedState, "observes line numbers or allocations"))
 	}
 	return cmp.Or(n.doubt(found, test.Footprint), n.doubtPrograms(found, dir, test.Footprint, test.Fragile), n.doubtPrograms(found, dir, unit.Shared, test.Fragile))
+}
+
+// stillBroken lists the selected tests that are broken in the map, and that no edit can have mended.
+func (n *narrower) stillBroken(found *findings, dir string, unit *impactmap.Unit, selected []string, tied map[string]bool) []string {
+	if len(n.query.Gate.Services) > 0 {
+		// The map cannot see what one test leaves in a service for another.
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(selected), func(name string) bool {
+		test := unit.Tests[name]
+		return test == nil || !test.Broken || found.tests[testName{dir, name}] || tied[name] || n.doubtTest(found, dir, unit, test).Code != ""
+	})
 }
 
 func (n *narrower) doubt(found *findings, footprint impactmap.Footprint) proof.Reason {

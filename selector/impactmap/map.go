@@ -77,6 +77,8 @@ type Unit struct {
 type Test struct {
 	Footprint
 	Status Status `json:"status"`
+	// Broken marks a test that failed at the same line in a process of its own and among its neighbours.
+	Broken bool `json:"broken,omitempty"`
 	// Fragile marks a test that observes line numbers or allocations.
 	Fragile bool `json:"fragile,omitempty"`
 	// InTurn marks a test that runs once, and ends before the next one starts.

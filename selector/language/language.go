@@ -62,6 +62,7 @@ type Impact struct {
 type Pick struct {
 	proof.Selection
 	Aside          [][]string
+	Broken         []string
 	Lean, Prebuild bool
 	Why            proof.Reason
 }

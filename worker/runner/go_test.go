@@ -103,6 +103,33 @@ func TestASubsetRunsAloneAndItsFailureIsConfirmedOnTheWhole(t *testing.T) {
 	p.want(units[3], proof.Failed, proof.CodeTestFailed)
 }
 
+func TestAKnownFailureNeedsNoRunOfTheWhole(t *testing.T) {
+	t.Parallel()
+	const known = `func TestA(t *testing.T) { t.Run("sub", func(t *testing.T) { t.Fail() }) }; func TestC(t *testing.T) {};`
+	p := newProject(t, goGate, files{
+		"go.mod":          goMod("m"),
+		"known/p_test.go": goTests(known + `func TestB(t *testing.T) {}`),
+		"more/p_test.go":  goTests(known + `func TestB(t *testing.T) { t.Fail() }`),
+		"heals/p_test.go": goTests(`func TestA(t *testing.T) { if os.Args[1] == "-test.run=^(TestA)$" { t.Fail() } }; func TestB(t *testing.T) {}`),
+	})
+	plan := steps("unit", "known", "more", "heals")
+	for i := range plan {
+		plan[i].Only, plan[i].Broken = []string{"TestA", "TestB"}, []string{"TestA"}
+	}
+	units := p.run(plan[:2]...)
+
+	p.want(units[0], proof.Failed, proof.CodeTestFailed)
+	p.want(units[1], proof.Failed, proof.CodeTestFailed)
+	equal(t, fmt.Sprint(units[0].Only, units[0].TestsPassed, units[1].Only, units[1].TestsFailed), "[TestA TestB] 1 [] 2")
+
+	plan[2].Aside = [][]string{{"TestB"}}
+	retried := p.request(plan[2])
+	retried.Attempts = 2
+	units = p.do(retried)
+	p.pass(units)
+	equal(t, fmt.Sprint(units[0].Only, len(units[0].Earlier)), "[] 1")
+}
+
 func TestTestsSetAsideRunBesideTheRestAndTheirFailuresAreConfirmed(t *testing.T) {
 	t.Parallel()
 	// Each of the two waits for the other, so they pass only side by side.

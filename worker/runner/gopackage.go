@@ -85,7 +85,7 @@ func (p *packageLog) take(event goEvent) {
 func (p *packageLog) takeOutput(test *openTest, event goEvent) {
 	_, _ = io.WriteString(p.log, event.Output)
 	if event.Test == "" {
-		p.takeVerdict(event.Output)
+		p.takeVerdict(event)
 	}
 	p.timedOut = p.timedOut || strings.HasPrefix(event.Output, "panic: test timed out after ")
 	switch {
@@ -99,12 +99,12 @@ func (p *packageLog) takeOutput(test *openTest, event goEvent) {
 
 // takeVerdict believes the testing package over the failures reported so far: a test
 // of a test helper may run failing tests on purpose, and go reports those too.
-func (p *packageLog) takeVerdict(line string) {
-	switch line {
+func (p *packageLog) takeVerdict(event goEvent) {
+	switch event.Output {
 	case "FAIL\n":
 		p.saidFail = true
 	case "PASS\n":
-		p.passes, p.firstTook = p.passes+1, cmp.Or(p.firstTook, time.Since(p.began))
+		p.passes, p.firstTook = p.passes+1, cmp.Or(p.firstTook, event.Time.Sub(p.began))
 		if !p.saidFail && len(p.tests) == 0 {
 			p.attempt.Failures, p.attempt.TestsFailed = nil, 0
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"path"
@@ -12,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/assay/assay/internal/proof"
 )
@@ -29,6 +30,8 @@ type goEvent struct {
 	// ImportPath names what was being built, and FailedBuild refers to it.
 	ImportPath, FailedBuild string
 	Elapsed                 float64
+	// Time is when go saw it, which can be a while before Assay does.
+	Time time.Time
 }
 
 func (e goEvent) elapsed() time.Duration { return time.Duration(e.Elapsed * float64(time.Second)) }
@@ -99,7 +102,7 @@ func (s *goStream) take(event goEvent) {
 		return
 	}
 	if p.began.IsZero() {
-		s.begin(p)
+		s.begin(p, cmp.Or(event.Time, time.Now()))
 	}
 	// When a binary exits in the middle of a test, go reports the package's end as that test's.
 	afterSummary := p.summarised
@@ -116,9 +119,9 @@ func (s *goStream) take(event goEvent) {
 	s.finish(p, buildVerdict(p, cmp.Or(s.builds[event.FailedBuild], &s.stray).String()), 0)
 }
 
-func (s *goStream) begin(p *packageLog) {
-	if p.began = time.Now(); s.running == 0 {
-		p.building = p.began.Sub(s.idle)
+func (s *goStream) begin(p *packageLog, at time.Time) {
+	if p.began = at; s.running == 0 {
+		p.building = max(at.Sub(s.idle), 0)
 	}
 	s.running++
 	// The binary's own alarm is not set during initialisation and TestMain.

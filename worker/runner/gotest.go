@@ -102,7 +102,7 @@ func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 		}
 	}
 	// A test can fail for want of its neighbours, or for another process's sake, and a selection can be all skipped or built out.
-	doubtful := attempt.Outcome.Red() && attempt.Reason.Code != proof.CodeBuildFailed || attempt.Outcome == proof.Empty
+	doubtful := attempt.Outcome.Red() && attempt.Reason.Code != proof.CodeBuildFailed && !p.failedAsKnown(attempt) || attempt.Outcome == proof.Empty
 	switch {
 	case len(p.Only) > 0 && doubtful && (attempt.Outcome != proof.TimedOut || len(p.Aside) > 0):
 		g.run.emit(Event{Unit: p.Unit, Doubted: true})
@@ -113,13 +113,20 @@ func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 	case g.run.record(p.Step, attempt, g.triesAt(attempt)):
 		t.red = append(t.red, p)
 	default:
-		p.Only = nil
-		t.retry = append(t.retry, p)
+		t.retry = append(t.retry, p.whole())
 		// The verdict may be at hand, so the retry should not wait for the batch. Stopping would lose its artifacts.
 		if !g.run.KeepGoing && len(g.Artifacts) == 0 {
 			t.stop(errEnough)
 		}
 	}
+}
+
+// failedAsKnown reports whether tests failed, and only those that no neighbour would save.
+func (p goPackage) failedAsKnown(attempt proof.Attempt) bool {
+	return attempt.Reason.Code == proof.CodeTestFailed && !slices.ContainsFunc(attempt.Failures, func(failure proof.Failure) bool {
+		top, _, _ := strings.Cut(failure.Test, "/")
+		return !slices.Contains(p.Broken, top)
+	})
 }
 
 // triesAt does not retry the compiler, which would say the same.

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -100,7 +99,7 @@ func (p *process) stop() {
 // pipes are the sandbox user's own, or a script could not open /dev/stdout.
 func pipes(count int) (readers, writers []*os.File, err error) {
 	for range count {
-		reader, writer, err := os.Pipe()
+		reader, writer, err := newPipe()
 		if err == nil && Privileged() {
 			err = writer.Chown(UserID, UserID)
 		}
@@ -121,7 +120,9 @@ func closeAll(files ...*os.File) {
 // drain reads a pipe to its end, even past a writer that fails.
 func drain(pipe *os.File, to io.Writer) {
 	defer pipe.Close()
-	_, _ = io.Copy(cmp.Or(to, io.Discard), pipe)
+	if to != nil {
+		_, _ = io.Copy(to, inBatches(pipe))
+	}
 	_, _ = io.Copy(io.Discard, pipe)
 }
 

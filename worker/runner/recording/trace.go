@@ -26,6 +26,8 @@ type process struct {
 	asked    []string
 	results  map[string]string
 	parallel []string
+	// failedAt holds the line of source from which each failed test last reported.
+	failedAt map[string]string
 	// segments splits what happened at the start of each test. The first has no test.
 	segments []*segment
 }
@@ -62,7 +64,8 @@ func (t *traceReader) read(trace string) (dir string, processes []*process, err 
 		if words := strings.Fields(rest); verb == "run" && len(words) >= 3 {
 			millis, _ := strconv.Atoi(words[2])
 			processes = append(processes, &process{
-				kind: words[0], ok: words[1] == "true", millis: millis, asked: words[3:], results: map[string]string{}, segments: []*segment{{}},
+				kind: words[0], ok: words[1] == "true", millis: millis, asked: words[3:], segments: []*segment{{}},
+				results: map[string]string{}, failedAt: map[string]string{},
 			})
 		} else if len(processes) == 0 || !t.readLine(processes[len(processes)-1], verb, rest) {
 			return "", nil, errBadTrace
@@ -93,6 +96,9 @@ func (t *traceReader) readLine(p *process, verb, rest string) bool {
 	case "result":
 		test, result, _ := strings.Cut(rest, " ")
 		p.results[test] = result
+	case "failed":
+		test, place, _ := strings.Cut(rest, " ")
+		p.failedAt[test] = place
 	case "parallel":
 		p.parallel = append(p.parallel, rest)
 	case "spawn":
@@ -192,6 +198,7 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 		for _, name := range p.asked {
 			test := &impactmap.Test{Footprint: footprint, Status: p.status(name), Fragile: fragile, Millis: p.millis / len(p.asked)}
 			test.InTurn, test.Waits = inTurn[name], p.waits && len(p.asked) == 1
+			test.Broken = test.InTurn && len(p.asked) == 1 && p.failedAt[name] != "" && p.failedAt[name] == together.failedAt[name]
 			// A test that needs its neighbours depends on whatever they do.
 			entangled = entangled || test.Status != impactmap.Passed && together.results[name] == "PASS"
 			if result := together.results[name]; result != "PASS" && result != "SKIP" {

@@ -183,6 +183,7 @@ func (r *run) readOutput(name string) {
 	check(err)
 	defer output.Close()
 	var lines strings.Builder
+	place := ""
 	for reader := bufio.NewReader(output); ; {
 		line, _, err := reader.ReadLine()
 		if err != nil {
@@ -196,10 +197,17 @@ func (r *run) readOutput(name string) {
 		switch words := strings.Fields(text); {
 		case len(words) == 1 && isTestName(words[0]):
 			r.listed = append(r.listed, words[0])
+		case strings.HasPrefix(text, "    ") && len(words) > 0 && strings.Contains(words[0], ".go:"):
+			place = words[0]
 		case len(words) < 3 || !isTestName(words[2]):
 		case words[0] == "===" && words[1] == "PAUSE":
 			lines.WriteString("parallel " + words[2] + "\n")
+		case words[0] == "===" && words[1] == "RUN":
+			place = ""
 		case words[0] == "---":
+			if words[1] == "FAIL:" {
+				lines.WriteString("failed " + words[2] + " " + place + "\n")
+			}
 			r.results[words[2]] = strings.TrimSuffix(words[1], ":")
 			lines.WriteString("result " + words[2] + " " + r.results[words[2]] + "\n")
 		}

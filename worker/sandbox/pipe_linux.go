@@ -1,0 +1,48 @@
+package sandbox
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// pipeBytes holds what a talkative suite prints during a pause. A user may have 128 such pipes by default.
+	pipeBytes = 512 << 10
+	readPause = 25 * time.Millisecond
+)
+
+// newPipe stays out of the runtime's poller, which would wake a thread for each line written.
+func newPipe() (reader, writer *os.File, err error) {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return nil, nil, os.NewSyscallError("pipe2", err)
+	}
+	return os.NewFile(uintptr(ends[0]), "|0"), os.NewFile(uintptr(ends[1]), "|1"), nil
+}
+
+// inBatches lets output gather between reads, as waking for each line takes a core from the tests.
+func inBatches(pipe *os.File) io.Reader {
+	if _, err := unix.FcntlInt(pipe.Fd(), unix.F_SETPIPE_SZ, pipeBytes); err != nil {
+		// A pause would fill a small pipe, and hold the script up.
+		return pipe
+	}
+	return &batchReader{pipe: pipe}
+}
+
+type batchReader struct {
+	pipe    *os.File
+	emptied bool
+}
+
+func (b *batchReader) Read(data []byte) (int, error) {
+	if b.emptied {
+		// With no events asked for, only the last writer's exit ends the pause early. A signal does no harm.
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(b.pipe.Fd())}}, int(readPause.Milliseconds()))
+	}
+	n, err := b.pipe.Read(data)
+	b.emptied = n < len(data)
+	return n, err
+}
