@@ -78,3 +78,22 @@ func TestAPackageThatItsTestsCompileAgainIsPrebuilt(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAPlainBuildOfAPackageIsWorthPrebuilding(t *testing.T) {
+	t.Parallel()
+	repo := readTree(t, "testdata/rebuilds.txtar")
+	// go refuses the flag at once, which spares a build of its library.
+	repo = repo.with(repo.edit("tool/main_test.go", "", `func TestMain(m *testing.M) { exec.Command("go", "run", ".").Run(); m.Run() }
+		func TestTrimmed(t *testing.T) { exec.Command("go", "build", "-buildvcs=refused", "-trimpath", ".").Run() }
+		func TestRaced(t *testing.T) { exec.Command("go", "build", "-buildvcs=refused", "-race", ".").Run() }
+		func TestPlain(t *testing.T) { exec.Command("go", "build", "-buildvcs=refused", ".").Run() }`))
+	unit := newRecorder(t).record(t, repo, nil).Gates["unit"].Units["tool"]
+	if !unit.Shared.Rebuilds {
+		t.Error("the build of TestMain was not recorded")
+	}
+	for name, want := range map[string]bool{"TestPlain": true, "TestTrimmed": false, "TestRaced": false} {
+		if unit.Tests[name].Rebuilds != want {
+			t.Errorf("%s rebuilds: %t", name, !want)
+		}
+	}
+}

@@ -31,6 +31,11 @@ func showEvent(live *report.Live, event runner.Event) {
 	if event.Started {
 		live.Started(event.Unit)
 	}
+	if event.Doubt != "" {
+		live.Print(func(p *report.Printer) {
+			p.Line("  ?     %s: %s; running all its tests to be sure", event.Unit, event.Doubt)
+		})
+	}
 	if event.Attempt != nil {
 		live.Ended(event.Unit, *event.Attempt)
 	}

@@ -50,7 +50,8 @@ func (e *edits) leaks() map[part][]leak {
 		}
 		for _, s := range []*spill{t.ofCode, t.ofTests} {
 			if len(s.readers) > 0 || s.process != "" {
-				found[p] = append(found[p], leak{by: s.by, anyTest: s == t.ofCode, readers: e.project(s.readers, s.causes), rivals: e.rivals(s), process: s.process})
+				rivals := e.withSetters(e.project(s.writers, s.causes), s)
+				found[p] = append(found[p], leak{by: s.by, anyTest: s == t.ofCode, readers: e.project(s.readers, s.causes), rivals: rivals, process: s.process})
 			}
 		}
 	}
@@ -60,6 +61,12 @@ func (e *edits) leaks() map[part][]leak {
 // usersOfWritten finds the blocks that use a package-level variable which some entered
 // code may write, edited or not, and those that set the same state of the process.
 func (e *edits) usersOfWritten(entered impactmap.Footprint) marks {
+	written := e.writtenBy(entered)
+	return e.withSetters(e.project(written.readers, written.causes), written)
+}
+
+// writtenBy traces the state that some recorded code may write.
+func (e *edits) writtenBy(entered impactmap.Footprint) *spill {
 	t, into := tracer{edits: e}, outlet{spill: newSpill()}
 	for _, dir := range sortedKeys(entered.Blocks) {
 		recorded := cmp.Or(e.query.Map.Packages[dir], &outline.Package{})
@@ -73,16 +80,11 @@ func (e *edits) usersOfWritten(entered impactmap.Footprint) marks {
 			}
 		}
 	}
-	users := e.rivals(into.spill)
-	for dir, readers := range e.project(into.readers, into.causes) {
-		users[dir] = append(users[dir], readers...)
-	}
-	return users
+	return into.spill
 }
 
-// rivals finds the readers that write too, and the recorded code that sets state of the same libraries.
-func (e *edits) rivals(s *spill) marks {
-	found := e.project(s.writers, s.causes)
+// withSetters adds the recorded code that sets state of the same libraries as a spill.
+func (e *edits) withSetters(found marks, s *spill) marks {
 	if s.process == "" {
 		return found
 	}

@@ -243,18 +243,6 @@ func (n *narrower) doubtTest(found *findings, dir string, unit *impactmap.Unit, 
 	return cmp.Or(n.doubt(found, test.Footprint), n.doubtPrograms(found, dir, test.Footprint, test.Fragile), n.doubtPrograms(found, dir, unit.Shared, test.Fragile))
 }
 
-// stillBroken lists the selected tests that are broken in the map, and that no edit can have mended.
-func (n *narrower) stillBroken(found *findings, dir string, unit *impactmap.Unit, selected []string, tied map[string]bool) []string {
-	if len(n.query.Gate.Services) > 0 {
-		// The map cannot see what one test leaves in a service for another.
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(selected), func(name string) bool {
-		test := unit.Tests[name]
-		return test == nil || !test.Broken || found.tests[testName{dir, name}] || tied[name] || n.doubtTest(found, dir, unit, test).Code != ""
-	})
-}
-
 func (n *narrower) doubt(found *findings, footprint impactmap.Footprint) proof.Reason {
 	if cause := found.stale.hit(footprint); cause != "" {
 		return proof.Reasonf(proof.CodeEntersChanged, "reaches the change to %s", cause)

@@ -48,9 +48,8 @@ func (p *Pins) around(dir string) map[string]string {
 
 // Moved names the first module, if any, that a unit no longer gets as it was recorded.
 func (p *Pins) Moved(dir string, unit *Unit) (moved string) {
-	pins := p.around(dir)
 	for module, pin := range unit.Modules {
-		if cmp.Or(pins[module], p.everything) != pin && (moved == "" || module < moved) {
+		if p.Of(dir, module) != pin && (moved == "" || module < moved) {
 			moved = module
 		}
 	}

@@ -204,9 +204,10 @@ func (v *verification) execute(ctx context.Context, plan proof.Plan) (proof.Resu
 	}
 	request := v.request(commit, v.change.contract, plan, v.options)
 	request.Progress = func(event runner.Event) {
-		if event.Doubted {
+		if event.Doubt != "" {
 			v.event.Doubted++
-		} else if v.options.Progress != nil {
+		}
+		if v.options.Progress != nil {
 			v.options.Progress(event)
 		}
 	}

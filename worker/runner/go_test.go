@@ -160,7 +160,7 @@ func TestTestsSetAsideRunBesideTheRestAndTheirFailuresAreConfirmed(t *testing.T)
 	var doubted []string
 	request := p.request(plan...)
 	request.Progress = func(event runner.Event) {
-		if event.Doubted {
+		if event.Doubt != "" {
 			doubted = append(doubted, event.Unit.Name)
 		}
 	}

@@ -105,7 +105,7 @@ func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 	doubtful := attempt.Outcome.Red() && attempt.Reason.Code != proof.CodeBuildFailed && !p.failedAsKnown(attempt) || attempt.Outcome == proof.Empty
 	switch {
 	case len(p.Only) > 0 && doubtful && (attempt.Outcome != proof.TimedOut || len(p.Aside) > 0):
-		g.run.emit(Event{Unit: p.Unit, Doubted: true})
+		g.run.emit(Event{Unit: p.Unit, Doubt: cmp.Or(attempt.Reason.Message, "no selected test passed")})
 		t.widened = append(t.widened, p.whole())
 	case attempt.Outcome.Green():
 		g.run.record(p.Step, attempt, 1)

@@ -83,8 +83,8 @@ type Event struct {
 	// Attempt is a try that ended, and Final says that no other follows.
 	Attempt *proof.Attempt
 	Final   bool
-	// Doubted says that a run of some of the unit's tests settled nothing, and that all of them run next.
-	Doubted bool
+	// Doubt says why a run of some of the unit's tests settled nothing. All of them run next.
+	Doubt string
 	// Chore is what the unit's gate now does while none of its units runs. Idle ends it.
 	Chore Chore
 }

@@ -35,14 +35,21 @@ func inBatches(pipe *os.File) io.Reader {
 type batchReader struct {
 	pipe    *os.File
 	emptied bool
+	// gathered counts the bytes since the last pause. Past half a pipe, a pause would hold the script up.
+	gathered     int
+	hurriedUntil time.Time
 }
 
 func (b *batchReader) Read(data []byte) (int, error) {
-	if b.emptied {
+	if b.gathered > pipeBytes/2 {
+		b.gathered, b.hurriedUntil = 0, time.Now().Add(time.Second)
+	}
+	if b.emptied && time.Now().After(b.hurriedUntil) {
 		// With no events asked for, only the last writer's exit ends the pause early. A signal does no harm.
 		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(b.pipe.Fd())}}, int(readPause.Milliseconds()))
+		b.gathered = 0
 	}
 	n, err := b.pipe.Read(data)
-	b.emptied = n < len(data)
+	b.emptied, b.gathered = n < len(data), b.gathered+n
 	return n, err
 }
