@@ -90,6 +90,17 @@ func TestASuiteThatHangsIsNotRecorded(t *testing.T) {
 	}
 }
 
+func TestAModuleThatGoRefusesIsNotRecordedAndSaysWhy(t *testing.T) {
+	t.Parallel()
+	_, err := newRecorder(t).try(t, tree{
+		".assay/contract.yaml": "version: 1\ngates: [{name: unit, runner: go}]", "go.mod": "module m\nunknown directive\n",
+		"m_test.go": `package m; import "testing"; func TestA(t *testing.T) {}`,
+	}, nil)
+	if !proof.HasCode(err, proof.CodeMapNotRecorded) || !strings.Contains(err.Error(), "exited with status 1") || !strings.Contains(err.Error(), "unknown directive") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // spawner ends every plan for a change to code: its tests start a process, or failed when recorded.
 const spawner = " unsure(TestRed,TestSpawns)"
 

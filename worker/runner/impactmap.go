@@ -115,10 +115,11 @@ func (g *gateRun) recordPackages(ctx context.Context, gate *impactmap.Gate, buil
 		if err != nil {
 			return err
 		}
-		if err := build.Collect(gate, done.Exchange, space.tree); err != nil {
-			complaint = err.Error() + "\n" + output.String()
-		} else if done.attempt().Outcome.Red() {
+		// A script that failed early leaves files missing, which is not the cause.
+		if err := build.Collect(gate, done.Exchange, space.tree); done.attempt().Outcome.Red() {
 			complaint = done.attempt().Reason.Message + "\n" + output.String()
+		} else if err != nil {
+			complaint = err.Error() + "\n" + output.String()
 		}
 		done.close()
 	}
