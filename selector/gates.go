@@ -142,7 +142,7 @@ func (p *planner) addSteps(gates []*gatePlan) error {
 			counted := g.runsTests() && (unit != proof.Rest || g.isWhole() || len(g.units) == 0)
 			p.plan.Steps = append(p.plan.Steps, proof.Step{
 				Unit: proof.Unit{Gate: g.Name, Name: unit}, Selection: pick.Selection,
-				Aside: pick.Aside, Broken: pick.Broken, Lean: pick.Lean, Prebuild: pick.Prebuild,
+				Aside: pick.Aside, Broken: pick.Broken, Lean: pick.Lean, Prebuild: pick.Prebuild, Childless: pick.Childless,
 				Why: pick.Why, Counted: counted, Canary: canaries[unit], Last: g.Last,
 			})
 		}

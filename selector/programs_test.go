@@ -97,3 +97,33 @@ func TestOnlyAPlainBuildOfAPackageIsWorthPrebuilding(t *testing.T) {
 		}
 	}
 }
+
+func TestAPackageIsChildlessIfNeitherItsSourceNorItsMapStartsAProcess(t *testing.T) {
+	t.Parallel()
+	const tests = "words/words_test.go"
+	repo := readTree(t, "testdata/programs.txtar")
+	recorded := newRecorder(t).record(t, repo, nil)
+	childless := func(edits tree) (names []string) {
+		in := repo.change(t, edits)
+		in.Map = recorded
+		for _, step := range mustSelect(t, in).Steps {
+			if step.Childless {
+				names = append(names, step.Name)
+			}
+		}
+		return names
+	}
+	newTest := repo.edit(tests, "", "func TestNew(t *testing.T) {}")
+	if got := childless(newTest); !slices.Equal(got, []string{"words"}) {
+		t.Errorf("with a new test, %v", got)
+	}
+	if got := childless(tree{"words/new_test.go": `package words; import ("os/exec"; "testing"); func TestNew(*testing.T) { exec.Command("true").Start() }`}); got != nil {
+		t.Errorf("with a new test that starts a process, %v", got)
+	}
+	for _, test := range recorded.Gates["unit"].Units["words"].Tests {
+		test.Spawns = true
+	}
+	if got := childless(newTest); got != nil {
+		t.Errorf("with a process that only the map saw, %v", got)
+	}
+}

@@ -7,13 +7,7 @@ import (
 )
 
 // markLean leaves out a package that the build cache may have whole, and one whose tests could start each other.
-func (n *narrower) markLean() {
-	spawns := make(map[part]bool)
-	for _, p := range n.parts {
-		if n.facts[p].has(factSpawns) {
-			n.spread(p, spawns, func(part) {})
-		}
-	}
+func (n *narrower) markLean(spawns map[part]bool) {
 	for dir, pick := range n.Picks {
 		tests := part{dir, true}
 		pick.Lean = n.rebuilt[tests] && n.hasTests(dir) && (pick.CompileOnly || len(pick.Only) > 0 && !spawns[tests]) && !n.hasEmbeddedTests(dir)

@@ -68,7 +68,9 @@ func (r *reach) narrow() error {
 	}
 	n.spareImporters()
 	n.addWitnesses(candidates)
-	n.markLean()
+	spawns := n.spawningParts()
+	n.markLean(spawns)
+	n.markChildless(spawns)
 	n.markPrebuilt()
 	return n.head.err
 }

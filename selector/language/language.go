@@ -61,10 +61,10 @@ type Impact struct {
 // Pick is a unit's part in a plan.
 type Pick struct {
 	proof.Selection
-	Aside          [][]string
-	Broken         []string
-	Lean, Prebuild bool
-	Why            proof.Reason
+	Aside                     [][]string
+	Broken                    []string
+	Lean, Prebuild, Childless bool
+	Why                       proof.Reason
 }
 
 // Own accounts for a changed path.

@@ -42,6 +42,8 @@ type invocation struct {
 	// Output receives both streams, unless Stdout takes the first.
 	Output, Stdout io.Writer
 	network        bool
+	// furnish, if set, adds to the host's exchange folder what is not a file.
+	furnish func(exchange string)
 }
 
 // execution is what a script did. Its files last until it is closed.
@@ -83,6 +85,9 @@ func (g *gateRun) execute(ctx context.Context, space *workspace, call invocation
 	}
 	if err != nil {
 		return nil, err
+	}
+	if call.furnish != nil {
+		call.furnish(exchange)
 	}
 
 	began := time.Now()

@@ -25,6 +25,7 @@ type packageLog struct {
 	began    time.Time
 	building time.Duration
 	alarm    *time.Timer
+	tap      *tappedLog
 
 	tests map[string]*openTest
 	// outside is the output of no test, such as TestMain's.

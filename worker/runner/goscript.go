@@ -22,14 +22,18 @@ func (t *goTest) invocation(tree sandbox.Layers) (invocation, error) {
 	var cases strings.Builder
 	var unlinked []string
 	for i, p := range t.batch.packages {
-		switch folder := sandbox.Quote(path.Join(Root, p.Name)); {
-		case len(runPattern(p.Only)) > maxPatternBytes || g.HasGoFlag("exec"):
+		if len(runPattern(p.Only)) > maxPatternBytes || g.HasGoFlag("exec") {
 			t.batch.packages[i] = p.whole()
+		}
+	}
+	taps := g.tapped(t.batch)
+	for i, p := range t.batch.packages {
+		switch folder := sandbox.Quote(path.Join(Root, p.Name)); {
 		case p.CompileOnly:
 			fmt.Fprintf(&cases, "%s) exit;;\n", folder)
 			unlinked = append(unlinked, sandbox.Quote("link -o "+p.importPath+".test"))
-		case len(p.Only) > 0:
-			fmt.Fprintf(&cases, "%s) %s;;\n", folder, selectionScript(p, fmt.Sprint(exchangeRoot, "/aside-", i)))
+		case len(p.Only) > 0 || taps[i] != "":
+			fmt.Fprintf(&cases, "%s) %s%s;;\n", folder, tapScript(taps[i]), selectionScript(p, fmt.Sprint(exchangeRoot, "/aside-", i)))
 		}
 	}
 	call := invocation{Dir: t.batch.dir, Env: t.batch.variables(), Time: buildAllowance + time.Duration(len(t.batch.packages))*min(g.Timeout, 1000*time.Hour)}
@@ -81,7 +85,10 @@ func selectionScript(p goPackage, output string) string {
 	run := func(tests []string) string {
 		return `"$test" ` + sandbox.Quote("-test.run="+runPattern(tests)) + ` "$@"`
 	}
-	if len(p.Aside) == 0 {
+	switch {
+	case len(p.Only) == 0:
+		return ""
+	case len(p.Aside) == 0:
 		return "exec " + run(p.Only)
 	}
 	var start, end strings.Builder

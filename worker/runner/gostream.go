@@ -104,6 +104,10 @@ func (s *goStream) take(event goEvent) {
 	if p.began.IsZero() {
 		s.begin(p, cmp.Or(event.Time, time.Now()))
 	}
+	// go says nothing of a tapped package between its start and the binary's exit.
+	if event.Action != "start" {
+		p.closeTap()
+	}
 	// When a binary exits in the middle of a test, go reports the package's end as that test's.
 	afterSummary := p.summarised
 	p.summarised = strings.HasPrefix(event.Output, "ok  \t"+p.importPath+"\t")
@@ -133,6 +137,7 @@ func (s *goStream) begin(p *packageLog, at time.Time) {
 		}
 	})
 	s.gate.run.emit(Event{Unit: p.Unit, Started: true})
+	s.followTap(p)
 }
 
 func (s *goStream) finish(p *packageLog, attempt proof.Attempt, testing time.Duration) {
@@ -190,7 +195,8 @@ func (s *goStream) end(done *execution) (unfinished []goPackage, err error) {
 	defer s.mu.Unlock()
 	output := done.Excerpt + s.stray.String()
 	for _, each := range s.batch.packages {
-		switch p := s.packages[each.importPath]; {
+		p := s.packages[each.importPath]
+		switch p.closeTap(); {
 		case p.ended:
 		case p.timedOut || p.log.overflowed:
 			s.finish(p, p.verdict(true, s.gate), time.Since(p.began))
@@ -233,7 +239,10 @@ func (s *goStream) remains(each goPackage) (output string, log proof.Digest, err
 }
 
 func (s *goStream) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, p := range s.packages {
+		p.closeTap()
 		if p.alarm != nil {
 			p.alarm.Stop()
 		}

@@ -51,7 +51,7 @@ func (g *gateRun) testPackages(ctx context.Context, space *workspace, batch goBa
 	stream := newGoStream(g, batch, stop, test.settle)
 	defer stream.close()
 	var complaints excerpt
-	call.Stdout, call.Output = stream, &complaints
+	call.Stdout, call.Output, call.furnish = stream, &complaints, stream.openTaps
 	defer g.announce(Compiling)()
 	done, err := g.execute(ctx, space, call)
 	if err != nil {

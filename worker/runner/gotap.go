@@ -1,0 +1,85 @@
+package runner
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/assay/assay/worker/sandbox"
+)
+
+// go makes JSON of each line that a test prints, as it is printed, which can cost a suite of
+// small tests half as much again as running them. A tap takes the lines to Assay instead.
+
+const (
+	// maxTaps leaves a user's allowance of pipes to other runs.
+	maxTaps  = 8
+	tapPause = 25 * time.Millisecond
+)
+
+// tappedLog is a package's output on its way past go.
+type tappedLog struct {
+	*sandbox.Tap
+	text testText
+	next *time.Timer
+}
+
+// tapped picks the packages of a batch that get a tap, by their place in it.
+// A container may have another kernel, and Aside is timed by go's events.
+func (g *gateRun) tapped(batch goBatch) map[int]string {
+	names := make(map[int]string)
+	for i, p := range batch.packages {
+		if p.Childless && !p.CompileOnly && len(p.Aside) == 0 && g.Image == "" && !g.HasGoFlag("exec") && len(names) < maxTaps {
+			names[i] = fmt.Sprint("tap-", i)
+		}
+	}
+	return names
+}
+
+// tapScript sends the output of what follows to a tap, if there is one.
+func tapScript(name string) string {
+	if name == "" {
+		return ""
+	}
+	return fmt.Sprintf("[ -p %s ] && exec >%[1]s 2>&1; ", exchangeRoot+"/"+name)
+}
+
+// openTaps leaves the output to go where it cannot make a tap.
+func (s *goStream) openTaps(exchange string) {
+	for i, name := range s.gate.tapped(s.batch) {
+		if tap, err := sandbox.NewTap(filepath.Join(exchange, name)); err == nil {
+			p := s.packages[s.batch.packages[i].importPath]
+			p.tap = &tappedLog{Tap: tap, text: testText{emit: p.take}}
+		}
+	}
+}
+
+// followTap reads a running package's tap, now and until it is closed.
+func (s *goStream) followTap(p *packageLog) {
+	if p.tap == nil {
+		return
+	}
+	pause := tapPause
+	if p.tap.Drain(&p.tap.text) {
+		pause = time.Millisecond
+	}
+	p.tap.next = time.AfterFunc(pause, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.followTap(p)
+	})
+}
+
+// closeTap takes the rest of what a binary printed, once it has exited.
+func (p *packageLog) closeTap() {
+	if p.tap == nil {
+		return
+	}
+	if p.tap.next != nil {
+		p.tap.next.Stop()
+	}
+	p.tap.Drain(&p.tap.text)
+	p.tap.text.end()
+	p.tap.Close()
+	p.tap = nil
+}
