@@ -77,7 +77,7 @@ type Unit struct {
 type Test struct {
 	Footprint
 	Status Status `json:"status"`
-	// Broken marks a test that failed at the same line in a process of its own and among its neighbours.
+	// Broken marks a test that used no file, and failed at the same line in a process of its own and among its neighbours.
 	Broken bool `json:"broken,omitempty"`
 	// Fragile marks a test that observes line numbers or allocations.
 	Fragile bool `json:"fragile,omitempty"`

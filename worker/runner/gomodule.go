@@ -26,6 +26,8 @@ type goBatch struct {
 type goPackage struct {
 	proof.Step
 	importPath string
+	// unjudged marks an attempt that must be made again with no tap.
+	unjudged bool
 }
 
 // whole is all of a package's tests, in one process.

@@ -25,7 +25,10 @@ type packageLog struct {
 	began    time.Time
 	building time.Duration
 	alarm    *time.Timer
-	tap      *tappedLog
+
+	// tap is nil once closed. tapHeld says that a process still had it open then.
+	tap                *tappedLog
+	wasTapped, tapHeld bool
 
 	tests map[string]*openTest
 	// outside is the output of no test, such as TestMain's.

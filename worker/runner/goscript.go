@@ -57,7 +57,12 @@ func (t *goTest) invocation(tree sandbox.Layers) (invocation, error) {
 		words = append(words, "-toolexec=/bin/sh "+exchangeRoot+"/tool")
 	}
 	// go takes a flag that it does not know as the end of the packages, so they come first.
-	call.Script = t.batch.prebuild() + "exec " + sandbox.Join(slices.Concat(words, []string{"-json"}, t.batch.arguments(), g.Args)...)
+	command := sandbox.Join(slices.Concat(words, []string{"-json"}, t.batch.arguments(), g.Args)...)
+	if call.Script = t.batch.prebuild(); len(taps) > 0 {
+		call.Script += command + awaitStragglers
+	} else {
+		call.Script += "exec " + command
+	}
 	return call, nil
 }
 

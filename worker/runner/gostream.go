@@ -104,9 +104,8 @@ func (s *goStream) take(event goEvent) {
 	if p.began.IsZero() {
 		s.begin(p, cmp.Or(event.Time, time.Now()))
 	}
-	// go says nothing of a tapped package between its start and the binary's exit.
-	if event.Action != "start" {
-		p.closeTap()
+	if p.tapTakes(event) {
+		return
 	}
 	// When a binary exits in the middle of a test, go reports the package's end as that test's.
 	afterSummary := p.summarised
@@ -117,7 +116,9 @@ func (s *goStream) take(event goEvent) {
 	}
 	s.failed = s.failed || event.Action == "fail"
 	if event.FailedBuild == "" {
-		s.finish(p, p.verdict(event.Action == "fail", s.gate), event.elapsed())
+		attempt := p.verdict(event.Action == "fail", s.gate)
+		p.unjudged = event.Action != "fail" && p.needsGo(attempt)
+		s.finish(p, attempt, event.elapsed())
 		return
 	}
 	s.finish(p, buildVerdict(p, cmp.Or(s.builds[event.FailedBuild], &s.stray).String()), 0)

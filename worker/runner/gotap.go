@@ -2,9 +2,12 @@ package runner
 
 import (
 	"fmt"
+	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
+	"github.com/assay/assay/internal/proof"
 	"github.com/assay/assay/worker/sandbox"
 )
 
@@ -25,11 +28,14 @@ type tappedLog struct {
 }
 
 // tapped picks the packages of a batch that get a tap, by their place in it.
-// A container may have another kernel, and Aside is timed by go's events.
+// A container may have another kernel, services would pass for stragglers, and Aside is timed by go's events.
 func (g *gateRun) tapped(batch goBatch) map[int]string {
+	if g.Image != "" || len(g.Services) > 0 || g.HasGoFlag("exec") {
+		return nil
+	}
 	names := make(map[int]string)
 	for i, p := range batch.packages {
-		if p.Childless && !p.CompileOnly && len(p.Aside) == 0 && g.Image == "" && !g.HasGoFlag("exec") && len(names) < maxTaps {
+		if p.Childless && !p.CompileOnly && len(p.Aside) == 0 && len(names) < maxTaps {
 			names[i] = fmt.Sprint("tap-", i)
 		}
 	}
@@ -43,6 +49,9 @@ func tapScript(name string) string {
 	}
 	return fmt.Sprintf("[ -p %s ] && exec >%[1]s 2>&1; ", exchangeRoot+"/"+name)
 }
+
+// awaitStragglers follows go. It keeps what the tests left running alive until their taps have been looked at.
+const awaitStragglers = "; status=$?; kill -s 0 -- -1 2>/dev/null && sleep 1; exit $status"
 
 // openTaps leaves the output to go where it cannot make a tap.
 func (s *goStream) openTaps(exchange string) {
@@ -70,6 +79,28 @@ func (s *goStream) followTap(p *packageLog) {
 	})
 }
 
+// tapTakes puts an event of go's in its place among a tapped package's output. It reports false if the event is not for the tap.
+func (p *packageLog) tapTakes(event goEvent) bool {
+	if p.tap == nil || event.Action == "start" {
+		return false
+	}
+	summary := strings.HasPrefix(event.Output, "ok  \t"+p.importPath+"\t") || strings.HasPrefix(event.Output, "FAIL\t"+p.importPath)
+	if event.Action != "output" || summary {
+		p.closeTap()
+		return false
+	}
+	// The shell's warnings and the signal that ended the binary come this way.
+	p.tap.Drain(&p.tap.text)
+	_, _ = io.WriteString(&p.tap.text, event.Output)
+	return true
+}
+
+// needsGo reports whether only a run with no tap can judge a binary that exited with status 0.
+// go fails one whose children keep its output open, and may know marks that Assay does not.
+func (p *packageLog) needsGo(attempt proof.Attempt) bool {
+	return p.tapHeld || p.wasTapped && attempt.Outcome.Red()
+}
+
 // closeTap takes the rest of what a binary printed, once it has exited.
 func (p *packageLog) closeTap() {
 	if p.tap == nil {
@@ -80,6 +111,7 @@ func (p *packageLog) closeTap() {
 	}
 	p.tap.Drain(&p.tap.text)
 	p.tap.text.end()
+	p.wasTapped, p.tapHeld = true, p.tap.Held()
 	p.tap.Close()
 	p.tap = nil
 }

@@ -43,6 +43,8 @@ func TestATappedPackageGetsTheResultThatGoWouldGive(t *testing.T) {
 			}`,
 		"chatty":   `func TestOpen(t *testing.T) { fmt.Fprint(os.Stderr, "é \xff\n"); fmt.Printf("%070000d\n", 0); fmt.Print("no end") }; func TestNext(t *testing.T) {}`,
 		"forges":   `func TestBad(t *testing.T) { t.Fail() }; func TestSays(t *testing.T) { fmt.Println("--- PASS: TestSays (0.00s)\nPASS"); syscall.Exit(0) }`,
+		"escapes":  `func TestMain(m *testing.M) { m.Run(); os.Exit(0) }; func TestFine(t *testing.T) {}; func TestBad(t *testing.T) { t.Fail(); fmt.Print("\x1b") }`,
+		"killed":   `func TestDies(t *testing.T) { fmt.Println("so far"); syscall.Kill(os.Getpid(), syscall.SIGKILL) }`,
 		"panics":   `func TestBoom(t *testing.T) { t.Run("in", func(*testing.T) { panic("boom") }) }`,
 		"slips":    `func TestFine(t *testing.T) {}; func TestSlip(t *testing.T) { syscall.Exit(0) }`,
 		"swallows": `func TestMain(m *testing.M) { m.Run(); os.Exit(0) }; func TestBad(t *testing.T) { t.Fail() }`,
@@ -57,10 +59,16 @@ func TestATappedPackageGetsTheResultThatGoWouldGive(t *testing.T) {
 		content[name+"/p_test.go"] = goTests(source)
 	}
 	p, all := newProject(t, goGate, content), steps("unit", slices.Sorted(maps.Keys(sources))...)
+	inFives := func(steps []proof.Step) (units []proof.UnitResult) {
+		for some := range slices.Chunk(steps, 5) {
+			units = append(units, p.run(some...)...)
+		}
+		return units
+	}
 	// With -v the binary does not mark its status lines, as before Go 1.20.
 	for _, args := range []string{"[]", "[-v]"} {
 		p.use("gates: [{name: unit, runner: go, args: " + args + "}]")
-		byGo, byTap := p.run(all...), p.run(childless(all)...)
+		byGo, byTap := p.run(all...), inFives(childless(all))
 		for i := range all {
 			if want, got := p.told(byGo[i]), p.told(byTap[i]); got != want {
 				t.Errorf("with %s, %s gives\n%.3000s\nand through go\n%.3000s", args, all[i].Name, got, want)
@@ -102,4 +110,22 @@ func TestATappedPackageKeepsToItsLimits(t *testing.T) {
 	p.want(units[2], proof.TimedOut, proof.CodeTimeLimit)
 	contains(t, units[2].Failures[0].Output, "last words")
 	equal(t, strings.Count(p.pass(units[3:]), "0\n"), 3000)
+}
+
+func TestAWarningOfTheShellLeavesTheTapOpen(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "gates: [{name: unit, runner: go, env: {LD_PRELOAD: libabsent.so}}]", files{
+		"go.mod": goMod("m"), "p_test.go": goTests(`func TestSlow(t *testing.T) { time.Sleep(200 * time.Millisecond); fmt.Println(os.Readlink("/proc/self/fd/1")) }`),
+	})
+	contains(t, p.pass(p.run(childless(steps("unit", "."))...)), "libabsent.so", "/assay/io/tap-")
+}
+
+func TestAChildThatKeepsTheTapOpenFailsAsItDoesUnderGo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "gates: [{name: unit, runner: go, timeout: 20s}]", files{"go.mod": goMod("m"), "p_test.go": goTests(`func TestLeaves(t *testing.T) {
+		os.StartProcess("/bin/sh", []string{"sh", "-c", "sleep 100"}, &os.ProcAttr{Files: []*os.File{nil, os.Stdout}})
+	}`)})
+	unit := p.run(childless(steps("unit", "."))...)[0]
+	p.want(unit, proof.Failed, proof.CodeTestFailed)
+	contains(t, p.log(unit), "Test I/O incomplete")
 }

@@ -36,7 +36,7 @@ type goTest struct {
 	batch goBatch
 	stop  context.CancelCauseFunc
 	// green have passed, and red have failed for good. The retry packages run
-	// again at once, and the widened ones as a whole.
+	// again at once, and the widened ones as a whole or with no tap.
 	green, red, retry, widened []goPackage
 }
 
@@ -91,6 +91,11 @@ func (t *goTest) compileCommand(p goPackage) string {
 // settle takes a package's attempt as soon as it ends.
 func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 	g := t.gate
+	if p.unjudged {
+		p.unjudged, p.Childless = false, false
+		t.widened = append(t.widened, p)
+		return
+	}
 	if attempt.Command = t.command(p, p.Only...); p.CompileOnly {
 		attempt.Command = t.compileCommand(p)
 	}

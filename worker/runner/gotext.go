@@ -16,10 +16,7 @@ const (
 // maxLineBytes is where a line of output is cut. No status line is as long.
 const maxLineBytes = 64 << 10
 
-var withoutMarks = strings.NewReplacer(
-	escapeMark+statusMark, statusMark, escapeMark+errorBegin, errorBegin, escapeMark+errorEnd, errorEnd, escapeMark+escapeMark, escapeMark,
-	errorBegin, "", errorEnd, "",
-)
+var withoutMarks = strings.NewReplacer(escapeMark+errorBegin, errorBegin, escapeMark+errorEnd, errorEnd, escapeMark+escapeMark, escapeMark, errorBegin, "", errorEnd, "")
 
 // testText turns what a test binary prints into the events that `go test -json` makes of it.
 type testText struct {
@@ -37,15 +34,13 @@ type testText struct {
 
 func (t *testText) Write(data []byte) (int, error) {
 	for line := range bytes.Lines(data) {
-		// A status line may follow output that did not end its own.
+		// A status line may follow output that did not end its own. Before Go 1.27 that output may end in escapeMark.
 		for {
 			before, after, found := bytes.Cut(line, []byte(statusMark))
 			if t.line = append(t.line, before...); !found {
 				break
 			}
-			if !bytes.HasSuffix(t.line, []byte(escapeMark)) {
-				t.endLine()
-			}
+			t.endLine()
 			t.line, line = append(t.line, statusMark...), after
 		}
 		if bytes.HasSuffix(t.line, []byte("\n")) {

@@ -16,8 +16,8 @@ func converted(text string, chunk int) (events []goEvent) {
 	return events
 }
 
-// sinceGo127 has an error's marks, and a log line with an escaped status mark and colour.
-const sinceGo127 = "\x16=== RUN   TestA\n\x0f    a_test.go:3: no\x0e\n    a_test.go:4: \x1b\x16--- PASS: TestA (0.00s) \x1b\x1b[1m\n\x16--- FAIL: TestA (0.00s)\n\x16FAIL\n"
+// sinceGo127 has an error's marks, and a log line with an escaped colour.
+const sinceGo127 = "\x16=== RUN   TestA\n\x0f    a_test.go:3: no\x0e\n    a_test.go:4: \x1b\x1b[1m\n\x16--- FAIL: TestA (0.00s)\n\x16FAIL\n"
 
 func TestTheMarksOfGo127StayOutOfTheLog(t *testing.T) {
 	t.Parallel()
@@ -25,7 +25,7 @@ func TestTheMarksOfGo127StayOutOfTheLog(t *testing.T) {
 		{Action: "run", Test: "TestA"},
 		{Action: "output", Test: "TestA", Output: "=== RUN   TestA\n"},
 		{Action: "output", Test: "TestA", Output: "    a_test.go:3: no\n"},
-		{Action: "output", Test: "TestA", Output: "    a_test.go:4: \x16--- PASS: TestA (0.00s) \x1b[1m\n"},
+		{Action: "output", Test: "TestA", Output: "    a_test.go:4: \x1b[1m\n"},
 		{Action: "output", Test: "TestA", Output: "--- FAIL: TestA (0.00s)\n"},
 		{Action: "fail", Test: "TestA"},
 		{Action: "output", Output: "FAIL\n"},

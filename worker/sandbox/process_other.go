@@ -27,5 +27,8 @@ func NewTap(string) (*Tap, error) { return nil, errors.ErrUnsupported }
 // Drain is never reached.
 func (*Tap) Drain(io.Writer) bool { return false }
 
+// Held is never reached.
+func (*Tap) Held() bool { return false }
+
 // Close is never reached.
 func (*Tap) Close() {}

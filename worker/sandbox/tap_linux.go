@@ -43,5 +43,11 @@ func (t *Tap) Drain(to io.Writer) (busy bool) {
 	return n > pipeBytes/2
 }
 
+// Held reports whether a process still has the pipe open. It consumes output, so it follows the last Drain.
+func (t *Tap) Held() bool {
+	n, err := unix.Read(t.descriptor, make([]byte, 1))
+	return n != 0 || err != nil
+}
+
 // Close ends the pipe for its writer too.
 func (t *Tap) Close() { _ = unix.Close(t.descriptor) }

@@ -16,10 +16,12 @@ var errBadTrace = errors.New("the trace is cut short or malformed")
 
 // process is one run of a test binary.
 type process struct {
-	kind   string
-	ok     bool
-	waits  bool
-	millis int
+	kind  string
+	ok    bool
+	waits bool
+	// usesFiles says that its tests named a path, in the checkout or not.
+	usesFiles bool
+	millis    int
 	// computing is what gave variables their values, and is in no segment.
 	computing impactmap.Footprint
 	// asked lists the tests that the process was told to run.
@@ -123,6 +125,8 @@ func (t *traceReader) readLine(p *process, verb, rest string) bool {
 		if name, inside := t.relative(rest); inside {
 			t.addRead(&current.Footprint, name, verb == "open")
 		}
+	case "files":
+		p.usesFiles = p.usesFiles || current.test != ""
 	case "waits":
 		p.waits = true
 	case "blocks", "computing":
@@ -198,7 +202,8 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 		for _, name := range p.asked {
 			test := &impactmap.Test{Footprint: footprint, Status: p.status(name), Fragile: fragile, Millis: p.millis / len(p.asked)}
 			test.InTurn, test.Waits = inTurn[name], p.waits && len(p.asked) == 1
-			test.Broken = test.InTurn && len(p.asked) == 1 && p.failedAt[name] != "" && p.failedAt[name] == together.failedAt[name]
+			// No map shows what one test leaves on disk for another.
+			test.Broken = test.InTurn && len(p.asked) == 1 && !p.usesFiles && p.failedAt[name] != "" && p.failedAt[name] == together.failedAt[name]
 			// A test that needs its neighbours depends on whatever they do.
 			entangled = entangled || test.Status != impactmap.Passed && together.results[name] == "PASS"
 			if result := together.results[name]; result != "PASS" && result != "SKIP" {

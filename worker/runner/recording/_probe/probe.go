@@ -154,6 +154,7 @@ func (watcher) Open(name string) {
 
 // note logs a path of the checkout, both as it was spelt and where its links lead, and an executable anywhere.
 func note(verb, name string) {
+	once("files\n")
 	if !strings.HasPrefix(name, "/") {
 		dir, _ := syscall.Getwd()
 		name = dir + "/" + name
