@@ -173,6 +173,9 @@ func (p *packageLog) verdict(exitedRed bool, g *gateRun) proof.Attempt {
 		attempt.Reason = proof.Reasonf(proof.CodeTestFailed, "%s failed", attempt.Failures[0].Test)
 	case exitedRed:
 		attempt.Reason = proof.Reasonf(proof.CodeTestFailed, "the test binary failed outside any test")
+	case p.saidFail && p.passes == 0:
+		// Output with no line end can hide a test's result from go.
+		attempt.Reason = proof.Reasonf(proof.CodeTestFailed, "the test binary reported a failure, and exited with status 0")
 	case len(p.Aside) > 0 && p.passes <= len(p.Aside):
 		attempt.Reason = proof.Reasonf(proof.CodeExitedEarly, "a process of the test binary exited with status 0 and no verdict")
 	case attempt.TestsPassed == 0:

@@ -35,7 +35,7 @@ func TestATappedPackageGetsTheResultThatGoWouldGive(t *testing.T) {
 	t.Parallel()
 	sources := map[string]string{
 		"mixed": `func TestOK(t *testing.T) { t.Log("chatter"); t.Run("left (out)", func(t *testing.T) { t.Skip("why") }) }
-			func TestSum(t *testing.T) { t.Run("of", func(t *testing.T) { t.Run("two", func(t *testing.T) { t.Error("2 != 3\n\x1b[1m") }) }); t.Log("after") }
+			func TestSum(t *testing.T) { t.Run("of", func(t *testing.T) { t.Run("two", func(t *testing.T) { t.Error("2 != 3\nat all") }) }); t.Log("after") }
 			func TestWaits(t *testing.T) { t.Parallel(); t.Error("late") }
 			func Example() {
 				fmt.Println("a")
@@ -43,7 +43,6 @@ func TestATappedPackageGetsTheResultThatGoWouldGive(t *testing.T) {
 			}`,
 		"chatty":   `func TestOpen(t *testing.T) { fmt.Fprint(os.Stderr, "é \xff\n"); fmt.Printf("%070000d\n", 0); fmt.Print("no end") }; func TestNext(t *testing.T) {}`,
 		"forges":   `func TestBad(t *testing.T) { t.Fail() }; func TestSays(t *testing.T) { fmt.Println("--- PASS: TestSays (0.00s)\nPASS"); syscall.Exit(0) }`,
-		"escapes":  `func TestMain(m *testing.M) { m.Run(); os.Exit(0) }; func TestFine(t *testing.T) {}; func TestBad(t *testing.T) { t.Fail(); fmt.Print("\x1b") }`,
 		"killed":   `func TestDies(t *testing.T) { fmt.Println("so far"); syscall.Kill(os.Getpid(), syscall.SIGKILL) }`,
 		"panics":   `func TestBoom(t *testing.T) { t.Run("in", func(*testing.T) { panic("boom") }) }`,
 		"slips":    `func TestFine(t *testing.T) {}; func TestSlip(t *testing.T) { syscall.Exit(0) }`,
@@ -59,16 +58,11 @@ func TestATappedPackageGetsTheResultThatGoWouldGive(t *testing.T) {
 		content[name+"/p_test.go"] = goTests(source)
 	}
 	p, all := newProject(t, goGate, content), steps("unit", slices.Sorted(maps.Keys(sources))...)
-	inFives := func(steps []proof.Step) (units []proof.UnitResult) {
-		for some := range slices.Chunk(steps, 5) {
-			units = append(units, p.run(some...)...)
-		}
-		return units
-	}
 	// With -v the binary does not mark its status lines, as before Go 1.20.
 	for _, args := range []string{"[]", "[-v]"} {
 		p.use("gates: [{name: unit, runner: go, args: " + args + "}]")
-		byGo, byTap := p.run(all...), inFives(childless(all))
+		// One run has too few taps for all.
+		byGo, byTap := p.run(all...), slices.Concat(p.run(childless(all[:5])...), p.run(childless(all[5:])...))
 		for i := range all {
 			if want, got := p.told(byGo[i]), p.told(byTap[i]); got != want {
 				t.Errorf("with %s, %s gives\n%.3000s\nand through go\n%.3000s", args, all[i].Name, got, want)
@@ -128,4 +122,15 @@ func TestAChildThatKeepsTheTapOpenFailsAsItDoesUnderGo(t *testing.T) {
 	unit := p.run(childless(steps("unit", "."))...)[0]
 	p.want(unit, proof.Failed, proof.CodeTestFailed)
 	contains(t, p.log(unit), "Test I/O incomplete")
+}
+
+func TestOutputThatHidesAResultPassesNoSwallowedFailure(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, goGate, files{"go.mod": goMod("m"), "p_test.go": goTests(`func TestMain(m *testing.M) { m.Run(); os.Exit(0) }
+		func TestFine(t *testing.T) {}; func TestBad(t *testing.T) { t.Fail(); fmt.Print("\x1b") }`)})
+	for _, args := range []string{"[]", "[-v]"} {
+		p.use("gates: [{name: unit, runner: go, args: " + args + "}]")
+		p.want(p.run(steps("unit", ".")...)[0], proof.Failed, proof.CodeTestFailed)
+		p.want(p.run(childless(steps("unit", "."))...)[0], proof.Failed, proof.CodeTestFailed)
+	}
 }
