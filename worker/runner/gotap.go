@@ -11,8 +11,8 @@ import (
 	"github.com/assay/assay/worker/sandbox"
 )
 
-// go makes JSON of each line that a test prints, as it is printed, which can cost a suite of
-// small tests half as much again as running them. A tap takes the lines to Assay instead.
+// go makes JSON of each line that a test prints, as it is printed, which can double the time of
+// a suite of small tests. A tap takes the lines to Assay instead.
 
 const (
 	// maxTaps leaves a user's allowance of pipes to other runs.
