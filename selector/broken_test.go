@@ -31,6 +31,7 @@ func TestRaises(t *testing.T) { Raise(1) }
 func TestLowers(t *testing.T) { Raise(-1) }
 func TestPolluted(t *testing.T) { if Height() == 0 { t.Fatal("alone and in company") } }
 func TestNeedsAFile(t *testing.T) { if _, err := os.Stat("/tmp/fixture"); err != nil { t.Fatal(err) } }
+func TestRemovesAFile(t *testing.T) { if err := os.Remove("/tmp/fixture"); err != nil { t.Fatal(err) } }
 func TestSilent(t *testing.T) { t.Fail() }
 func TestGetsFurther(t *testing.T) {
 	if !ready { t.Fatal("alone") }

@@ -15,6 +15,9 @@ import (
 // maxOpenTests bounds the tests whose output is kept at once. Any more are still counted.
 const maxOpenTests = 4096
 
+// A test binary ends with one of these.
+const passLine, failLine = "PASS\n", "FAIL\n"
+
 // packageLog follows the tests of one package. It keeps an excerpt for each
 // test that is running, and drops it when the test passes.
 type packageLog struct {
@@ -37,6 +40,8 @@ type packageLog struct {
 	// passes and saidFail are the verdicts that the binary printed: one for each process, unless a TestMain runs its tests twice.
 	passes   int
 	saidFail bool
+	// endedWith is the last of those verdicts, as printed.
+	endedWith string
 	// firstTook is the time of the first process, and asideTook that of each test of the others.
 	firstTook time.Duration
 	asideTook map[string]time.Duration
@@ -105,9 +110,10 @@ func (p *packageLog) takeOutput(test *openTest, event goEvent) {
 // of a test helper may run failing tests on purpose, and go reports those too.
 func (p *packageLog) takeVerdict(event goEvent) {
 	switch event.Output {
-	case "FAIL\n":
-		p.saidFail = true
-	case "PASS\n":
+	case failLine:
+		p.saidFail, p.endedWith = true, failLine
+	case passLine:
+		p.endedWith = passLine
 		p.passes, p.firstTook = p.passes+1, cmp.Or(p.firstTook, event.Time.Sub(p.began))
 		if !p.saidFail && len(p.tests) == 0 {
 			p.attempt.Failures, p.attempt.TestsFailed = nil, 0
@@ -173,7 +179,7 @@ func (p *packageLog) verdict(exitedRed bool, g *gateRun) proof.Attempt {
 		attempt.Reason = proof.Reasonf(proof.CodeTestFailed, "%s failed", attempt.Failures[0].Test)
 	case exitedRed:
 		attempt.Reason = proof.Reasonf(proof.CodeTestFailed, "the test binary failed outside any test")
-	case p.saidFail && p.passes == 0:
+	case p.endedWith == failLine:
 		// Output with no line end can hide a test's result from go.
 		attempt.Reason = proof.Reasonf(proof.CodeTestFailed, "the test binary reported a failure, and exited with status 0")
 	case len(p.Aside) > 0 && p.passes <= len(p.Aside):

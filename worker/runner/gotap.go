@@ -96,9 +96,12 @@ func (p *packageLog) tapTakes(event goEvent) bool {
 }
 
 // needsGo reports whether only a run with no tap can judge a binary that exited with status 0.
-// go fails one whose children keep its output open, and may know marks that Assay does not.
+// go fails one whose children keep its output open, and may know a failure before its PASS to be quoted text.
 func (p *packageLog) needsGo(attempt proof.Attempt) bool {
-	return p.tapHeld || p.wasTapped && attempt.Outcome.Red()
+	if attempt.Outcome.Red() {
+		return p.wasTapped && p.endedWith == passLine
+	}
+	return p.tapHeld
 }
 
 // closeTap takes the rest of what a binary printed, once it has exited.

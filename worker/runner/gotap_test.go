@@ -126,11 +126,19 @@ func TestAChildThatKeepsTheTapOpenFailsAsItDoesUnderGo(t *testing.T) {
 
 func TestOutputThatHidesAResultPassesNoSwallowedFailure(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, goGate, files{"go.mod": goMod("m"), "p_test.go": goTests(`func TestMain(m *testing.M) { m.Run(); os.Exit(0) }
-		func TestFine(t *testing.T) {}; func TestBad(t *testing.T) { t.Fail(); fmt.Print("\x1b") }`)})
+	p := newProject(t, goGate, files{"go.mod": goMod("m"), "p_test.go": goTests(`var again bool
+		func TestMain(m *testing.M) { m.Run(); again = true; m.Run(); os.Exit(0) }
+		func TestBad(t *testing.T) { if again { t.Fail(); fmt.Print("\x1b") } }`)})
 	for _, args := range []string{"[]", "[-v]"} {
 		p.use("gates: [{name: unit, runner: go, args: " + args + "}]")
 		p.want(p.run(steps("unit", ".")...)[0], proof.Failed, proof.CodeTestFailed)
 		p.want(p.run(childless(steps("unit", "."))...)[0], proof.Failed, proof.CodeTestFailed)
 	}
+}
+
+func TestASwallowedFailureGetsNoSecondChanceFromItsTap(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, goGate, files{"go.mod": goMod("m"), "p_test.go": goTests(`func TestMain(m *testing.M) { m.Run(); os.Exit(0) }
+		func TestFirstRun(t *testing.T) { if name, _ := os.Readlink("/proc/self/fd/1"); name == "/assay/io/tap-0" { t.Fail() } }`)})
+	p.want(p.run(childless(steps("unit", "."))...)[0], proof.Failed, proof.CodeTestFailed)
 }

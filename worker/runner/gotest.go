@@ -36,7 +36,7 @@ type goTest struct {
 	batch goBatch
 	stop  context.CancelCauseFunc
 	// green have passed, and red have failed for good. The retry packages run
-	// again at once, and the widened ones as a whole or with no tap.
+	// again at once, and the widened ones as a whole.
 	green, red, retry, widened []goPackage
 }
 
@@ -92,8 +92,9 @@ func (t *goTest) compileCommand(p goPackage) string {
 func (t *goTest) settle(p goPackage, attempt proof.Attempt) {
 	g := t.gate
 	if p.unjudged {
+		g.run.emit(Event{Unit: p.Unit, Doubt: cmp.Or(attempt.Reason.Message, "a process kept its output open")})
 		p.unjudged, p.Childless = false, false
-		t.widened = append(t.widened, p)
+		t.widened = append(t.widened, p.whole())
 		return
 	}
 	if attempt.Command = t.command(p, p.Only...); p.CompileOnly {

@@ -86,7 +86,7 @@ func (t *testText) takeStatus(line string) bool {
 	word, name, _ := strings.Cut(rest, " ")
 	name = strings.TrimSpace(name)
 	switch {
-	case line == "PASS\n" || line == "FAIL\n":
+	case line == passLine || line == failLine:
 		t.release(0)
 	case kind == "---" && resultActions[word] != "" && depth <= len(t.results):
 		t.release(depth)

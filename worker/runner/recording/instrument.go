@@ -36,6 +36,11 @@ var unwatched = []string{
 	"golang.org/x/sys/unix Stat", "golang.org/x/sys/unix Lstat",
 }
 
+// unlogged are calls of the os package that use a path, and tell the probe nothing.
+var unlogged = []string{
+	"os Chmod", "os Chown", "os Chtimes", "os Lchown", "os Link", "os Mkdir", "os Readlink", "os Remove", "os RemoveAll", "os Rename", "os Symlink", "os Truncate",
+}
+
 // Build is a tree with its blocks numbered.
 type Build struct {
 	tree *proof.Snapshot
@@ -49,6 +54,8 @@ type Build struct {
 	blocks int
 	// fragile and blind hold the blocks that make a test Fragile, or as good as spawning a process.
 	fragile, blind impactmap.Footprint
+	// onDisk holds the blocks that make an unlogged call.
+	onDisk impactmap.Footprint
 	// namesLines remembers which of the files that tests read hold positions in source.
 	namesLines map[string]bool
 }
@@ -93,8 +100,12 @@ func (b *Build) number(dir string, p *outline.Package) {
 			if decl.Fragile {
 				b.fragile.Enter(dir, first[decl]+i)
 			}
-			if slices.ContainsFunc(block.Mentions, func(name string) bool { return slices.Contains(unwatched, name) }) {
-				b.blind.Enter(dir, first[decl]+i)
+			for _, name := range block.Mentions {
+				if slices.Contains(unwatched, name) {
+					b.blind.Enter(dir, first[decl]+i)
+				} else if slices.Contains(unlogged, name) {
+					b.onDisk.Enter(dir, first[decl]+i)
+				}
 			}
 		}
 	}

@@ -198,12 +198,15 @@ func (b *Build) attribute(processes []*process) *impactmap.Unit {
 		for _, part := range p.segments[1:] {
 			footprint.Add(part.Footprint)
 		}
-		fragile := b.readsLines(footprint) || b.readsLines(p.segments[0].Footprint) || slices.ContainsFunc(b.pages, func(at page) bool { return footprint.Blocks[at.dir].Meets(b.fragile.Blocks[at.dir]) })
+		enters := func(marked impactmap.Footprint) bool {
+			return slices.ContainsFunc(b.pages, func(at page) bool { return footprint.Blocks[at.dir].Meets(marked.Blocks[at.dir]) })
+		}
+		fragile := b.readsLines(footprint) || b.readsLines(p.segments[0].Footprint) || enters(b.fragile)
 		for _, name := range p.asked {
 			test := &impactmap.Test{Footprint: footprint, Status: p.status(name), Fragile: fragile, Millis: p.millis / len(p.asked)}
 			test.InTurn, test.Waits = inTurn[name], p.waits && len(p.asked) == 1
 			// No map shows what one test leaves on disk for another.
-			test.Broken = test.InTurn && len(p.asked) == 1 && !p.usesFiles && p.failedAt[name] != "" && p.failedAt[name] == together.failedAt[name]
+			test.Broken = test.InTurn && len(p.asked) == 1 && p.failedAt[name] != "" && p.failedAt[name] == together.failedAt[name] && !p.usesFiles && !enters(b.onDisk)
 			// A test that needs its neighbours depends on whatever they do.
 			entangled = entangled || test.Status != impactmap.Passed && together.results[name] == "PASS"
 			if result := together.results[name]; result != "PASS" && result != "SKIP" {
