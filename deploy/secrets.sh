@@ -30,7 +30,9 @@ certify() {
 
 if [ ! -f ca.crt ]; then
 	printf 'basicConstraints=critical,CA:TRUE\nkeyUsage=critical,keyCertSign\n' >extensions
-	request ca | openssl x509 -req -signkey ca.key -days 3650 -extfile extensions -out ca.crt
+	# In one pipeline, the key could be read before it is written.
+	own=$(request ca)
+	printf '%s\n' "$own" | openssl x509 -req -signkey ca.key -days 3650 -extfile extensions -out ca.crt
 fi
 certify https serverAuth localhost hub hub-1 hub-2 "$@"
 certify postgres serverAuth postgres
