@@ -101,7 +101,7 @@ type Step struct {
 	Lean bool `json:"lean,omitempty"`
 	// Prebuild says that the tests will have go compile the package without them, which can start at once.
 	Prebuild bool `json:"prebuild,omitempty"`
-	// Childless says that no test is known to start a process, which would make it wasteful to read their output past go.
+	// Childless says that no test is known to start a process, so Assay may read their output itself.
 	Childless bool `json:"childless,omitempty"`
 	// Counted marks a unit of a gate whose tests Assay counts. Such a gate
 	// passes only if one of its tests does.

@@ -1,7 +1,5 @@
 package golang
 
-import "github.com/assay/assay/selector/impactmap"
-
 // spawningParts finds the parts whose source, or that of what they import, starts a process.
 func (g *graph) spawningParts() map[part]bool {
 	spawns := make(map[part]bool)
@@ -17,16 +15,7 @@ func (g *graph) spawningParts() map[part]bool {
 func (n *narrower) markChildless(spawns map[part]bool) {
 	for dir, pick := range n.Picks {
 		unit := n.recorded.Units[dir]
-		pick.Childless = unit != nil && !pick.CompileOnly && !spawns[part{dir, true}] && !hadChildren(unit)
+		pick.Childless = unit != nil && !pick.CompileOnly && !spawns[part{dir, true}] && !unit.HasChildren()
 		n.Picks[dir] = pick
 	}
-}
-
-func hadChildren(unit *impactmap.Unit) bool {
-	for _, test := range unit.Tests {
-		if test.Spawns {
-			return true
-		}
-	}
-	return unit.Shared.Spawns || unit.RunsPrograms()
 }

@@ -103,6 +103,11 @@ func (u *Unit) RunsPrograms() bool {
 	return len(u.Shared.Programs) > 0 || !all(u.Tests, func(test *Test) bool { return len(test.Programs) == 0 })
 }
 
+// HasChildren reports whether the tests started any process, followed or not, or may have.
+func (u *Unit) HasChildren() bool {
+	return u.RunsPrograms() || u.Shared.Spawns || !all(u.Tests, func(test *Test) bool { return !test.Spawns })
+}
+
 // Tests counts the recorded tests.
 func (m *Map) Tests() int {
 	count := 0

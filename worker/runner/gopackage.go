@@ -121,6 +121,11 @@ func (p *packageLog) takeVerdict(event goEvent) {
 	}
 }
 
+// isOKLine reports whether a line is go's summary of the package's pass.
+func (p *packageLog) isOKLine(line string) bool {
+	return strings.HasPrefix(line, "ok  \t"+p.importPath+"\t")
+}
+
 // timeAside looks at subtests too, as the time of parallel ones is not their parent's.
 func (p *packageLog) timeAside(event goEvent) {
 	top, _, _ := strings.Cut(event.Test, "/")

@@ -109,7 +109,7 @@ func (s *goStream) take(event goEvent) {
 	}
 	// When a binary exits in the middle of a test, go reports the package's end as that test's.
 	afterSummary := p.summarised
-	p.summarised = strings.HasPrefix(event.Output, "ok  \t"+p.importPath+"\t")
+	p.summarised = p.isOKLine(event.Output)
 	if event.Test != "" && !afterSummary || event.Action != "pass" && event.Action != "fail" && event.Action != "skip" {
 		p.take(event)
 		return

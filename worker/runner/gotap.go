@@ -84,7 +84,7 @@ func (p *packageLog) tapTakes(event goEvent) bool {
 	if p.tap == nil || event.Action == "start" {
 		return false
 	}
-	summary := strings.HasPrefix(event.Output, "ok  \t"+p.importPath+"\t") || strings.HasPrefix(event.Output, "FAIL\t"+p.importPath)
+	summary := p.isOKLine(event.Output) || strings.HasPrefix(event.Output, "FAIL\t"+p.importPath)
 	if event.Action != "output" || summary {
 		p.closeTap()
 		return false
