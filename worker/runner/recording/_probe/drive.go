@@ -41,6 +41,8 @@ type run struct {
 	ok      bool
 	// waits says that the process was mostly idle.
 	waits bool
+	// late says that its deadline passed, which starts a little before took does.
+	late bool
 }
 
 // drive takes over before any of the repository's code has run. It runs the
@@ -99,7 +101,7 @@ func drive() {
 
 // mustEndWithin gives up on a binary that hangs, as each later run would wait as long again.
 func (r run) mustEndWithin(timeout time.Duration) {
-	if r.took >= timeout {
+	if r.late {
 		os.Stderr.WriteString("its tests did not end within " + timeout.String() + "\n")
 		os.Exit(1)
 	}
@@ -142,7 +144,7 @@ func execute(kind string, tests []string, timeout time.Duration, flags ...string
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	began := time.Now()
 	r := run{tests: tests, results: map[string]string{}, ok: command.Run() == nil}
-	r.took = time.Since(began)
+	r.took, r.late = time.Since(began), ctx.Err() != nil
 	r.waits = r.ok && command.ProcessState.UserTime()+command.ProcessState.SystemTime() < r.took/4
 	if command.Process != nil {
 		// A server that it left behind would do the work of later runs, unseen.
